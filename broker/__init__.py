@@ -1,0 +1,1 @@
+"""The broker's parts, from packet readers to the API."""

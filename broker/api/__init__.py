@@ -1,0 +1,1 @@
+"""FastAPI routers and the web console."""

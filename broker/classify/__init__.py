@@ -1,0 +1,1 @@
+"""Experts, the cascade, calibration and training."""

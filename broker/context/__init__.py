@@ -1,0 +1,1 @@
+"""Catalogues, crossmatch and host association."""

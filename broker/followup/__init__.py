@@ -1,0 +1,1 @@
+"""Assets, observability, entropy drop and planning."""

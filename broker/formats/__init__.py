@@ -1,0 +1,1 @@
+"""One reader per packet format: bytes in, alerts out."""

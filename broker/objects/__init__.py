@@ -1,0 +1,1 @@
+"""Which alerts make one object, and what they say of it together."""

@@ -1,0 +1,1 @@
+"""The steps that join the science to the store and the log."""

@@ -1,0 +1,1 @@
+"""The topic log, upstream sources and outlets."""

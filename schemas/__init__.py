@@ -1,0 +1,1 @@
+"""What crosses a boundary: typed records and the class tree."""

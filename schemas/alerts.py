@@ -1,0 +1,186 @@
+"""An alert in the one shape that every packet format is read into.
+
+Numbers live in structured arrays, so that a batch is handled without a loop; text lives in a
+`Header`. A missing float is NaN. Both dtypes are stored as they stand, so a change to either is
+a change of the stored format.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal, Self
+
+import msgspec
+import numpy as np
+
+from schemas.arrays import IntArray, Ragged, Records, blank, join, take
+
+Role = Literal["observation", "prediction", "utility", "test"]
+Cite = Literal["followup", "supersedes", "retraction"]
+
+
+class Kind(IntEnum):
+    """What an alert is about, which decides how it may join an object."""
+
+    NOTICE = 0
+    """Neither a source nor a trigger (a circular, a pointing): stored, and makes no object."""
+    OPTICAL = 1
+    """A source that stays in place. Only these join by position."""
+    MOVING = 2
+    """A source that the survey itself identifies as a solar-system body."""
+    TRIGGER = 3
+    """A burst, gravitational wave, neutrino or the like, which keeps its publisher's class."""
+    REPORT = 4
+    """An observer's follow-up result for the object that it cites."""
+
+
+class Origin(IntEnum):
+    """How a point reached us."""
+
+    OWN = 0
+    """The measurement that the alert announces."""
+    HISTORY = 1
+    """An earlier detection or upper limit that the packet repeats."""
+    FORCED = 2
+    """Forced photometry, which is a flux whether or not the source was seen."""
+
+
+PACKET_CONTEXT = (
+    # ZTF's `candidate` fields under ZTF's names: distances in arcsec, placeholders as NaN.
+    *("rb", "drb", "classtar", "distnr", "magnr", "sharpnr", "chinr"),
+    *("sgscore1", "distpsnr1", "sgmag1", "srmag1", "simag1", "szmag1"),
+    *("sgscore2", "distpsnr2", "srmag2", "sgscore3", "distpsnr3", "srmag3", "nmtchps"),
+    *("neargaia", "maggaia", "neargaiabright", "maggaiabright"),
+    *("ssdistnr", "ssmagnr", "ndethist", "ncovhist"),
+    # Rubin's `diaSource` fields.
+    *("reliability", "extendedness"),
+)
+
+SIGHTING = np.dtype(
+    [
+        # A hash of the alert's id and normalised content: equal for one event by two routes.
+        ("digest", "<i8"),
+        ("survey", "S8"),  # ztf, rubin, crts, gaia, asassn, swift, lvk, ...
+        ("kind", "u1"),  # a Kind
+        ("mjd", "<f8"),  # when the event was observed, UTC
+        ("issued_mjd", "<f8"),  # when the packet was made; `mjd` where it does not say
+        ("first_mjd", "<f8"),  # the survey's first detection, which may predate the history
+        ("ra", "<f8"),
+        ("dec", "<f8"),
+        ("error_radius_deg", "<f8"),
+        *((name, "<f4") for name in PACKET_CONTEXT),
+    ]
+)
+"""The numbers of one alert, apart from its photometry."""
+
+POINT = np.dtype(
+    [
+        ("mjd", "<f8"),  # when it was observed, UTC
+        ("survey", "S8"),
+        ("band", "S8"),  # u, g, r, i, z, y; V_CSS for CRTS; G for Gaia; else the publisher's
+        ("origin", "u1"),  # an Origin
+        # +1 brighter than the reference image, -1 fainter; 0 for total light and for limits.
+        ("sign", "i1"),
+        ("mag", "<f8"),  # of the absolute flux; NaN for a non-detection
+        ("mag_err", "<f8"),
+        ("limit_mag", "<f4"),  # 5 sigma
+        ("flux_njy", "<f4"),  # signed, where the packet gives a flux
+        ("flux_err_njy", "<f4"),
+        ("ref_mag", "<f4"),  # the nearest source in the reference image
+        ("ref_mag_err", "<f4"),
+        ("ref_dist_arcsec", "<f4"),
+        # Set by `AlertBatch.of`, from the alert that carries the point.
+        ("alert_digest", "<i8"),
+        ("issued_mjd", "<f8"),
+        ("known_mjd", "<f8"),  # when the first alert to carry it was issued
+    ]
+)
+"""One detection, upper limit or forced measurement."""
+
+
+class Citation(msgspec.Struct, frozen=True, array_like=True):
+    """One alert's reference to another, which may never arrive."""
+
+    cite: Cite
+    id: str
+    joins: bool = True
+    """False where the two stay apart, as an optical candidate does from the trigger it follows."""
+
+
+class Header(msgspec.Struct, array_like=True):
+    """The text of one alert."""
+
+    id: str
+    """The IVORN, `candid` or `diaSourceId`."""
+    source_id: str
+    """The publisher's name for the source or event, unique across surveys; `id` if it has none."""
+    format: str
+    role: Role = "observation"
+    citations: tuple[Citation, ...] = ()
+    warnings: tuple[str, ...] = ()
+    details: dict[str, Any] | None = None
+    """A few small JSON values: `names`, `trigger_class`, `skymap_url`, `label`, ..."""
+
+
+@dataclass(frozen=True, slots=True)
+class AlertBatch:
+    """Alerts side by side: item `i` of each member belongs to alert `i`."""
+
+    headers: list[Header]
+    sightings: Records
+    points: Ragged
+
+    @classmethod
+    def of(cls, headers: list[Header], sightings: Records, points: Ragged) -> Self:
+        """Make a batch of freshly read alerts, marking each point with the alert that has it."""
+        counts = points.counts
+        points.rows["alert_digest"] = np.repeat(sightings["digest"], counts)
+        points.rows["issued_mjd"] = np.repeat(sightings["issued_mjd"], counts)
+        points.rows["known_mjd"] = points.rows["issued_mjd"]
+        return cls(headers, sightings, points)
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        """The alerts of every batch, in order."""
+        if not batches:
+            return cls([], blank(SIGHTING, 0), Ragged.from_counts(blank(POINT, 0), []))
+        if len(batches) == 1:
+            return batches[0]
+        return cls(
+            [header for batch in batches for header in batch.headers],
+            join([batch.sightings for batch in batches]),
+            Ragged.concatenate([batch.points for batch in batches]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.headers)
+
+    def take(self, which: IntArray) -> Self:
+        """These alerts, in this order."""
+        headers = [self.headers[i] for i in which.tolist()]
+        return type(self)(headers, take(self.sightings, which), self.points.take(which))
+
+
+class Packet(msgspec.Struct, frozen=True):
+    """Bytes as they arrived."""
+
+    data: bytes
+    origin: str
+    """Where they came from, for people: a path, a topic and offset, a peer."""
+
+
+class Rejection(msgspec.Struct, frozen=True):
+    """Bytes that could not be read, and why."""
+
+    packet: Packet
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    """What came of reading some packets."""
+
+    alerts: AlertBatch
+    packet_index: IntArray
+    """For each alert, which of the packets held it; a container may hold many."""
+    rejections: list[Rejection]

@@ -1,0 +1,106 @@
+"""Array types, and the ragged array that holds a batch of light curves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.floating[Any]]
+IntArray = NDArray[np.integer[Any]]
+BoolArray = NDArray[np.bool_]
+Records = NDArray[Any]
+"""A structured array; whoever takes or returns one names its dtype."""
+
+
+def blank(dtype: np.dtype[np.void], size: int) -> Records:
+    """Records in which every float is missing (NaN) and every other field is zero."""
+    row = np.zeros(1, dtype)
+    for name in dtype.names or ():
+        if dtype[name].kind == "f":
+            row[name] = np.nan
+    return np.frombuffer(bytearray(row.tobytes()) * size, dtype)
+
+
+def _opaque(records: Records) -> Records:
+    """NumPy copies structured rows field by field; as plain bytes they move ten times faster."""
+    return records.view(np.dtype((np.void, records.dtype.itemsize)))
+
+
+def take(records: Records, which: IntArray | BoolArray) -> Records:
+    """`records[which]`, quickly."""
+    chosen: Records = _opaque(records)[which].view(records.dtype)
+    return chosen
+
+
+def join(parts: Sequence[Records]) -> Records:
+    """`np.concatenate(parts)`, quickly."""
+    return np.concatenate([_opaque(part) for part in parts]).view(parts[0].dtype)
+
+
+@dataclass(frozen=True, slots=True)
+class Ragged:
+    """Groups of records in one array: group `i` is `rows[offsets[i]:offsets[i + 1]]`."""
+
+    rows: Records
+    offsets: IntArray
+
+    @classmethod
+    def from_counts(cls, rows: Records, counts: IntArray | Sequence[int]) -> Self:
+        """Cut `rows` into consecutive groups of these sizes."""
+        offsets = np.zeros(len(counts) + 1, np.int64)
+        np.cumsum(counts, out=offsets[1:])
+        return cls(rows, offsets)
+
+    @classmethod
+    def from_owners(cls, rows: Records, owners: IntArray, size: int) -> Self:
+        """Put each row in the group that `owners` names, keeping their order within a group."""
+        order = np.argsort(owners, kind="stable")
+        return cls.from_counts(take(rows, order), np.bincount(owners, minlength=size))
+
+    @classmethod
+    def unpack(cls, blobs: Sequence[bytes], dtype: np.dtype[np.void]) -> Self:
+        """The inverse of `pack`."""
+        rows = np.frombuffer(bytearray().join(blobs), dtype)
+        return cls.from_counts(rows, [len(blob) // dtype.itemsize for blob in blobs])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The groups of every part, in order."""
+        counts = np.concatenate([part.counts for part in parts])
+        return cls.from_counts(join([part.rows for part in parts]), counts)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, group: int) -> Records:
+        return self.rows[self.offsets[group] : self.offsets[group + 1]]
+
+    @property
+    def counts(self) -> IntArray:
+        """The number of rows in each group."""
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> IntArray:
+        """The group of each row."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    def pack(self) -> list[bytes]:
+        """Each group as bytes."""
+        data = self.rows.tobytes()
+        edges = (self.offsets * self.rows.dtype.itemsize).tolist()
+        return [data[edges[i] : edges[i + 1]] for i in range(len(self))]
+
+    def take(self, groups: IntArray) -> Self:
+        """These groups, in this order."""
+        counts = self.counts[groups]
+        shift = self.offsets[groups] - (np.cumsum(counts) - counts)
+        index = np.repeat(shift, counts) + np.arange(counts.sum())
+        return self.from_counts(take(self.rows, index), counts)
+
+    def where(self, keep: BoolArray) -> Self:
+        """The same groups, with only the rows that `keep` marks."""
+        kept_before = np.concatenate([[0], np.cumsum(keep)])
+        return type(self)(take(self.rows, keep), kept_before[self.offsets])

@@ -1,0 +1,22 @@
+"""UTC instants as Modified Julian Dates, the form in which they are computed and stored."""
+
+from datetime import UTC, datetime, timedelta
+
+MJD_EPOCH = datetime(1858, 11, 17, tzinfo=UTC)
+JD_MINUS_MJD = 2_400_000.5
+SECONDS_PER_DAY = 86_400
+
+
+def to_mjd(instant: datetime) -> float:
+    """The MJD of an instant; one without a zone is taken as UTC."""
+    return (instant.replace(tzinfo=instant.tzinfo or UTC) - MJD_EPOCH) / timedelta(days=1)
+
+
+def from_mjd(mjd: float) -> datetime:
+    """The instant of an MJD."""
+    return MJD_EPOCH + timedelta(days=mjd)
+
+
+def now_mjd() -> float:
+    """The present MJD."""
+    return to_mjd(datetime.now(UTC))

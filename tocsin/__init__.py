@@ -1,0 +1,1 @@
+"""What users touch: the client and the command line."""

@@ -1,0 +1,55 @@
+"""The entry point. A command's module is imported only when it runs, so `--help` is instant."""
+
+import sys
+from importlib import import_module
+
+from schemas.errors import TocsinError
+
+COMMANDS = {
+    "demo": "Serve a simulated night, in a home of its own.",
+    "ingest": "Take files, folders and tar archives through the whole pipeline.",
+    "inspect": "Parse packets and print what they hold, storing nothing.",
+    "show": "Print one object.",
+    "queue": "Rank the follow-up observations worth taking.",
+    "serve": "Run the API and all workers.",
+    "worker": "Run one worker.",
+    "status": "Print the health of sources and stages.",
+    "catalog": "Add, fetch and list archival catalogues.",
+    "classify": "Classify a light-curve file or a data set.",
+    "train": "Fit a model.",
+    "evaluate": "Score a model or the follow-up advice.",
+}
+"""Each is the Typer application `app` in the module of the same name."""
+
+
+def usage() -> str:
+    """The list of commands."""
+    rows = "".join(f"  {name:<14}{summary}\n" for name, summary in COMMANDS.items())
+    return (
+        "Usage: tocsin COMMAND [OPTIONS]\n\n"
+        "A real-time broker for astronomical transient alerts.\n\n"
+        f"Commands:\n{rows}\nRun 'tocsin COMMAND --help' for a command's options."
+    )
+
+
+def run() -> None:
+    """Run the command that the arguments name."""
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--version"]:
+        print(import_module("importlib.metadata").version("tocsin"))
+        return
+    # `--home` is every command's option, and is as welcome before the command as after it.
+    if arguments and arguments[0].partition("=")[0] == "--home":
+        width = 1 if "=" in arguments[0] else 2
+        arguments = arguments[width:] + arguments[:width]
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(usage())
+        return
+    name, *options = arguments
+    if name not in COMMANDS:
+        print(f"error: there is no command {name!r}.\n\n{usage()}", file=sys.stderr)
+        sys.exit(2)
+    try:
+        import_module(f"tocsin.cli.{name}").app(options, prog_name=f"tocsin {name}")
+    except TocsinError as error:
+        sys.exit(f"error: {error}")

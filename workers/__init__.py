@@ -1,0 +1,1 @@
+"""The long-running stages and the loop they share."""
