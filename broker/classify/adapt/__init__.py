@@ -1,0 +1,1 @@
+"""Carrying a model to another survey with few labels or none."""
