@@ -1,23 +1,97 @@
-"""What the archives say of an object, as the numbers that the cascade and the filters read."""
+"""What the archives say of an object: numbers for the cascade and filters, words for people."""
 
+from typing import Literal
+
+import msgspec
 import numpy as np
 
 from schemas.tree import TREE
+
+MATCH_KINDS = ("variable", "agn", "blazar", "cv", "galaxy", "star", "radio", "xray", "gamma")
+"""The kinds of source that a catalogue may list."""
 
 CONTEXT = np.dtype(
     [
         # Natural log of how much likelier the catalogue evidence is under each of TREE.leaves.
         # Zero where the archives are silent.
         ("log_ratio", "<f4", (len(TREE.leaves),)),
+        # To the closest matched source of each of MATCH_KINDS; for a galaxy, to the host.
+        ("match_separation_arcsec", "<f4", (len(MATCH_KINDS),)),
         ("galactic_latitude_deg", "<f4"),
         ("ebv_mag", "<f4"),
+        # The nearest of each, from the packet or a catalogue, whether or not it is a match.
         ("star_separation_arcsec", "<f4"),
         ("galaxy_separation_arcsec", "<f4"),
+        # The archival source at the position, and the brightest detection's lead over it.
+        ("archival_mag", "<f4"),
+        ("archival_g_r", "<f4"),
+        ("archival_r_i", "<f4"),
+        ("brightening_mag", "<f4"),
         ("host_separation_arcsec", "<f4"),
-        ("host_offset_radii", "<f4"),
+        ("host_offset_radii", "<f4"),  # in units of the host's radius in that direction
+        ("host_probability", "<f4"),  # that a supernova here belongs to it
         ("host_redshift", "<f4"),
-        ("host_distance_mpc", "<f4"),
+        ("host_distance_mpc", "<f4"),  # luminosity distance
+        ("host_elliptical", "<f4"),  # a probability, from the catalogue's type or an image
+        ("redshift", "<f4"),  # spectroscopic, of the object itself
+        # Of the brightest detection, less Galactic extinction; the residual is from a type Ia's.
+        ("absolute_mag", "<f4"),
+        ("hubble_residual_mag", "<f4"),
         ("asteroid_separation_arcsec", "<f4"),
+        # The best credible level, 0 to 1, among the standing triggers that it coincides with.
+        ("trigger_credible_level", "<f4"),
+        ("tns_mjd", "<f8"),  # when the Transient Name Server's type was reported
+        ("tns_class", "u1"),  # 1 + that type's index in TREE.ids; 0 for none
     ]
 )
 """A float is NaN where unknown. Stored as it stands, so a change is a change of stored format."""
+
+Status = Literal["matched", "no_match", "outside_footprint", "not_asked", "unknown"]
+
+
+class Match(msgspec.Struct):
+    """A catalogued source at an object's position."""
+
+    name: str | None
+    type: str | None
+    ra: float
+    """With `dec`, where the source was at the time of the alert."""
+    dec: float
+    separation_arcsec: float
+    chance_probability: float | None = None
+    """That an unrelated source of this catalogue would lie so close."""
+    mag: float | None = None
+    redshift: float | None = None
+
+
+class Answer(msgspec.Struct):
+    """What one catalogue or remote archive says."""
+
+    catalog: str
+    kind: str
+    status: Status
+    matches: list[Match] = []
+    reason: str | None = None
+    """Why it was not asked, or why its answer is unknown."""
+
+
+class Finding(msgspec.Struct):
+    """One piece of evidence, in words."""
+
+    text: str
+    favours: str | None = None
+    """The class id that it speaks for or, where `bits` is negative, against."""
+    bits: float | None = None
+    """Log2 of its likelihood ratio against the other classes; None if it is not counted here."""
+
+
+class Description(msgspec.Struct):
+    """All that the archives say of one object."""
+
+    findings: list[Finding]
+    catalogs: list[Answer]
+    host: Match | None
+    values: dict[str, float | None]
+    """The scalar floats of `CONTEXT`, by name."""
+    packet: dict[str, float]
+    """The context that the survey's own packet carries."""

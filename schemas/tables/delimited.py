@@ -1,0 +1,160 @@
+"""Text tables as people save them: any usual separator, with titles, comments and empty rows."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import reduce
+from typing import Any, BinaryIO, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+SEPARATORS = ",;\t| "
+SAMPLE_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 24
+NUMBER = re.compile(r"[-+−]?[\d.,][\d.,:/eETZ+\- ]*")
+RULE = re.compile(r"[\s|,;:+]*[-=]{2}[-=\s|,;:+]*")
+"""The line of dashes with which VizieR and Markdown end a header."""
+SEPARATOR = b"separator"
+"""The schema metadata that holds the separator."""
+
+
+class Header(NamedTuple):
+    """A line that may be the header. The greatest is taken."""
+
+    expected: int
+    words: int
+    uncommented: bool
+    earliness: int
+    separator: str
+    names: list[str]
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def _is_noise(line: str) -> bool:
+    return not line.strip(SEPARATORS + "\r\n") or line.lstrip().startswith(("#", "```"))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    row = next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in row if cell or separator != " "]
+
+
+def _candidates(lines: list[str], separator: str, expect: set[str]) -> Iterator[Header]:
+    rows = [_cells(line, separator) for line in lines if not _is_noise(line)]
+    widths = Counter(len(row) for row in reversed(rows))
+    width = widths.most_common(1)[0][0] if widths else 0
+    if separator == " " and not any(NUMBER.fullmatch(cell) for row in rows for cell in row[2:]):
+        return  # more likely one column of names with spaces in them
+    for index, line in enumerate(lines):
+        names = _cells(line.lstrip("# "), separator)
+        words = {name for name in names if name and not NUMBER.fullmatch(name)}
+        expected = len(expect & {name_key(word) for word in words})
+        commented = line.lstrip().startswith("#")
+        if words and (len(names) == width or (expected > 1 and not commented)):
+            if not (commented and width == 1):
+                yield Header(expected, len(words), not commented, -index, separator, names)
+
+
+def _find_header(lines: list[str], expect: Collection[str]) -> Header:
+    keys = {name_key(name) for name in expect}
+    found = [max(_candidates(lines, mark, keys), default=None) for mark in SEPARATORS]
+    # A space separates only where nothing else does.
+    if any(header and len(header.names) > 1 for header in found[:-1]):
+        found = [header for header in found[:-1] if header and len(header.names) > 1]
+    if not any(found):
+        raise ValueError("it has no line of column names" if lines else "it is empty")
+    return max((header for header in found if header), key=lambda header: header[:4])
+
+
+def scan_delimited(stream: BinaryIO, expect: Collection[str]) -> Iterator[pa.Table]:
+    """The table in pieces, every cell as trimmed text and an empty one as null."""
+    sample = stream.read(SAMPLE_BYTES)
+    raw = sample.splitlines(keepends=True)[: -1 if len(sample) == SAMPLE_BYTES else None]
+    comments = next((i for i, line in enumerate(raw) if line.strip()[:1] not in b"#"), 0)
+    lines = [codecs.decode(line, "utf-8-sig") for line in raw[: comments + 100]]
+    try:
+        header = _find_header(lines, expect)
+    except csv.Error as error:
+        raise ValueError(f"it is not a table ({error})") from error
+    first = 1 - header.earliness
+    first += next((i + 1 for i, x in enumerate(lines[first : first + 2]) if RULE.fullmatch(x)), 0)
+    stream.seek(sum(map(len, raw[:first])))
+
+    width, empty = len(header.names), True
+    if header.separator == " ":
+        blocks = (_split_words(block, width) for block in scan_lines(stream))
+    else:
+        blocks = _scan_cells(stream, header.separator, width)
+    for columns in blocks:
+        empty = False
+        yield _tidy(columns, header)
+    if empty:
+        yield _tidy([pa.array([], pa.string())] * width, header)
+
+
+def scan_lines(stream: BinaryIO) -> Iterator[pa.Array]:
+    """The rest of a text stream as arrays of lines."""
+    while block := stream.read(BLOCK_BYTES) + stream.readline():
+        yield pa.array(block.decode().splitlines(), pa.string())
+
+
+def _split_words(lines: pa.Array, width: int) -> list[pa.Array]:
+    rows = [_cells(line, " ") for line in lines.to_pylist() if not _is_noise(line)]
+    for row in rows:
+        if len(row) != width:
+            raise ValueError(_misfit(" ".join(row), len(row), width))
+    return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)]
+
+
+def _misfit(line: str, cells: int, width: int) -> str:
+    return f"the header has {width} columns, but this row has {cells}: {line[:120]!r}"
+
+
+def _scan_cells(stream: BinaryIO, separator: str, width: int) -> Iterator[list[pa.Array]]:
+    misfits = []
+
+    def on_misfit(row: Any) -> str:
+        if not _is_noise(row.text):
+            misfits.append(_misfit(row.text, row.actual_columns, width))
+        return "skip"
+
+    keys = [str(i) for i in range(width)]
+    while block := stream.read(BLOCK_BYTES) + stream.readline():
+        # An odd number of quotes means that the block ends inside a cell with a line break.
+        for _ in range(100 * (block.count(b'"') % 2)):
+            block += (line := stream.readline())
+            if line.count(b'"') % 2:
+                break
+        block.decode()
+        table = arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(column_names=keys, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_misfit
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+        )
+        if misfits:
+            raise ValueError(misfits[0])
+        yield table.columns
+
+
+def _tidy(columns: list[pa.Array], header: Header) -> pa.Table:
+    """Trim the cells, and drop comments, empty rows and columns without a name."""
+    trimmed = [pc.utf8_trim_whitespace(column) for column in columns]
+    filled = [pc.not_equal(column, "") for column in trimmed]
+    keep = pc.and_not(reduce(pc.or_, filled), pc.starts_with(trimmed[0], "# "))
+    named = [i for i, name in enumerate(header.names) if name]
+    table = pa.table(
+        [pc.if_else(filled[i], trimmed[i], None) for i in named],
+        names=[header.names[i] for i in named],
+    )
+    return table.filter(keep).replace_schema_metadata({SEPARATOR: header.separator})
