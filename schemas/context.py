@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from schemas.arrays import Records, blank
 from schemas.tree import TREE
 
 MATCH_KINDS = ("variable", "agn", "blazar", "cv", "galaxy", "star", "radio", "xray", "gamma")
@@ -45,6 +46,15 @@ CONTEXT = np.dtype(
     ]
 )
 """A float is NaN where unknown. Stored as it stands, so a change is a change of stored format."""
+
+
+def silent(size: int) -> Records:
+    """The `CONTEXT` of objects about which the archives say nothing."""
+    context = blank(CONTEXT, size)
+    context["log_ratio"] = 0
+    context["match_separation_arcsec"] = np.nan
+    return context
+
 
 Status = Literal["matched", "no_match", "outside_footprint", "not_asked", "unknown"]
 
