@@ -18,6 +18,8 @@ COMMANDS = {
     "classify": "Classify a light-curve file or a data set.",
     "train": "Fit a model.",
     "evaluate": "Score a model or the follow-up advice.",
+    "morphology": "Call the galaxy in an image elliptical or spiral.",
+    "artifacts": "Score detections as real or bogus.",
 }
 """Each is the Typer application `app` in the module of the same name."""
 

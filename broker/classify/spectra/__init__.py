@@ -1,0 +1,1 @@
+"""Reading spectra, and typing those of stars."""

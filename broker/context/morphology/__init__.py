@@ -1,0 +1,1 @@
+"""Whether a host galaxy is elliptical or spiral, from its image."""
