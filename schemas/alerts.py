@@ -34,6 +34,11 @@ class Kind(IntEnum):
     """An observer's follow-up result for the object that it cites."""
 
 
+def acts(role: str, kind: int) -> bool:
+    """Whether an alert may create or alter an object."""
+    return role not in ("test", "utility") and kind != Kind.NOTICE
+
+
 class Origin(IntEnum):
     """How a point reached us."""
 

@@ -45,3 +45,30 @@ class UnavailableError(TocsinError):
 
     code = "unavailable"
     status = 503
+
+
+class UnauthorizedError(TocsinError):
+    """The caller sent no token, or one that we do not know."""
+
+    code = "unauthorized"
+    status = 401
+
+
+class ForbiddenError(TocsinError):
+    """The caller's token does not allow this."""
+
+    code = "forbidden"
+    status = 403
+
+
+class TooManyRequestsError(TocsinError):
+    """The caller is beyond the request rate."""
+
+    code = "too_many_requests"
+    status = 429
+
+
+class RejectedError(InvalidInputError):
+    """A packet cannot be read. Its bytes are kept, and can be tried again."""
+
+    code = "rejected"

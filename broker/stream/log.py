@@ -47,6 +47,9 @@ class TopicLog(Protocol):
     def consume(self, topic: str, group: str) -> Consumer | None:
         """Join a group where it left off; None if the group has no room for another member."""
 
+    def is_held(self, topic: str, group: str) -> bool:
+        """Whether some worker is consuming the topic for this group now."""
+
     def end(self, topic: str) -> Offsets:
         """Where the next message of each partition will go."""
 

@@ -1,0 +1,85 @@
+"""Alerts: submit a packet, and read stored ones."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+
+from broker.api.dependencies import BrokerDep, Writer
+from broker.pipeline import alerts
+from broker.pipeline.intake import take_in
+from broker.pipeline.topics import wait_for_stages
+from schemas.alerts import Packet
+from schemas.errors import RejectedError
+from schemas.records import AlertDetail, AlertRecord, Page, Tally
+from schemas.search import MAX_PAGE, Name
+
+router = APIRouter(tags=["alerts"])
+
+WAIT_S = 30.0
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+BINARY_BODY = {"requestBody": {"required": True, "content": BINARY}}
+"""For the `openapi_extra` of a route that takes a `RawBody`."""
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+RawBody = Annotated[bytes, Depends(_body)]
+AlertId = Annotated[str, Path(alias="id", description="The IVORN, `candid` or `diaSourceId`.")]
+
+
+class Submission(Tally):
+    """What became of a packet, which may hold many alerts."""
+
+    ids: list[str]
+    reasons: list[str]
+    queryable: bool
+
+
+@router.post("/alerts", status_code=202, openapi_extra=BINARY_BODY)
+def submit_packet(
+    broker: BrokerDep,
+    sender: Writer,
+    body: RawBody,
+    wait: Annotated[bool, Query(description="Reply only once the posterior is stored.")] = False,
+) -> Submission:
+    """Submit a packet in any format that we read. It is durable once this replies."""
+    receipt = take_in(broker, [Packet(body, f"POST /v1/alerts by {sender}")])
+    ids = receipt.accepted + receipt.duplicates
+    reasons = [rejection.reason for rejection in receipt.rejections]
+    if reasons and not ids:
+        raise RejectedError(reasons[0], "body")
+    queryable = wait and wait_for_stages(broker.log, WAIT_S)
+    return Submission(
+        **vars(receipt.added_to(Tally())), ids=ids, reasons=reasons, queryable=queryable
+    )
+
+
+@router.get("/alerts")
+def list_alerts(
+    broker: BrokerDep,
+    object_id: Name | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    cursor: Annotated[int | None, Query(ge=0, le=2**53)] = None,
+) -> Page[AlertRecord]:
+    """Stored alerts, the most recently received first."""
+    return alerts.page(broker, object_id, limit, cursor)
+
+
+@router.get(
+    "/alerts/{id:path}/packet", response_class=Response, responses={200: {"content": BINARY}}
+)
+def get_packet(
+    broker: BrokerDep, alert_id: AlertId, revision: Annotated[int | None, Query(ge=1)] = None
+) -> Response:
+    """The original packet, byte for byte. Revisions count from 1; the default is the latest."""
+    headers = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
+    data = alerts.original(broker, alert_id, revision)
+    return Response(data, media_type="application/octet-stream", headers=headers)
+
+
+@router.get("/alerts/{id:path}")
+def get_alert(broker: BrokerDep, alert_id: AlertId) -> AlertDetail:
+    """One alert."""
+    return alerts.detail(broker, alert_id)

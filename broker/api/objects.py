@@ -1,0 +1,66 @@
+"""Objects: search, and each one's posterior, history and light curve."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from broker.api.dependencies import BrokerDep, ObjectName
+from broker.formats.render import render_points
+from broker.pipeline import objects
+from schemas.records import ExplainedPosterior, ObjectDetail, ObjectRecord, Page, Revision
+from schemas.search import ObjectSearch
+
+router = APIRouter(tags=["objects"])
+
+
+class SearchQuery(ObjectSearch):
+    """A search in a URL, which may carry a token too."""
+
+    token: str | None = None
+
+
+class History(BaseModel):
+    """How a posterior came to be what it is."""
+
+    data: list[Revision]
+
+
+class LightCurve(BaseModel):
+    """Detections, limits and forced photometry from every survey, in order of time."""
+
+    object_id: str
+    data: list[dict[str, Any]]
+
+
+@router.get("/objects")
+def search_objects(
+    broker: BrokerDep, wanted: Annotated[SearchQuery, Query()]
+) -> Page[ObjectRecord]:
+    """Search by class, probability, cone and time; the most recently detected come first."""
+    return objects.search(broker, wanted)
+
+
+@router.get("/objects/{id:path}/posterior")
+def get_posterior(broker: BrokerDep, name: ObjectName, explain: bool = False) -> ExplainedPosterior:
+    """The probability of every class."""
+    return objects.posterior(broker, name, explain=explain)
+
+
+@router.get("/objects/{id:path}/history")
+def get_history(broker: BrokerDep, name: ObjectName) -> History:
+    """Every revision of the posterior, oldest first."""
+    return History(data=objects.history(broker, name))
+
+
+@router.get("/objects/{id:path}/lightcurve")
+def get_lightcurve(broker: BrokerDep, name: ObjectName) -> LightCurve:
+    """The merged light curve."""
+    found = objects.load_one(broker, name)
+    return LightCurve(object_id=found.ids[0], data=render_points(found.current.curves[0]))
+
+
+@router.get("/objects/{id:path}")
+def get_object(broker: BrokerDep, name: ObjectName) -> ObjectDetail:
+    """One object."""
+    return objects.detail(broker, name)

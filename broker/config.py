@@ -1,0 +1,86 @@
+"""Settings, from a home's `tocsin.toml` and from `TOCSIN_*` variables, which win."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from broker.stream.kafka_settings import KafkaSettings
+from schemas.errors import InvalidInputError
+
+
+class ApiSettings(BaseModel):
+    """Where the API listens, and whom it answers."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    public: bool = False
+    """Let anyone read without a token. Without it, only loopback may."""
+    requests_per_second: float = Field(500, gt=0)
+    """For each client address, with bursts of ten seconds' worth."""
+
+
+class Settings(BaseSettings):
+    """Everything that can be set."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="TOCSIN_", env_nested_delimiter="__", extra="forbid"
+    )
+
+    database_url: SecretStr | None = None
+    """PostgreSQL; without it, SQLite in the home."""
+    kafka: KafkaSettings | None = None
+    """Without it, a log in the home."""
+    schema_dir: Path | None = None
+    schema_registry: str | None = None
+    """With `schema_dir`, where the schemas of Rubin's wire format come from."""
+    simulated: bool = False
+    """The home holds simulated alerts, and only those."""
+    api: ApiSettings = ApiSettings()
+
+    @field_validator("kafka", mode="before")
+    @classmethod
+    def _address_alone(cls, value: Any) -> Any:
+        return {"address": value} if isinstance(value, str) else value
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(home: Path) -> Settings:
+    """A home's settings; the defaults if it has no `tocsin.toml`."""
+    path = home / "tocsin.toml"
+    try:
+        written = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        return Settings(**_lower_keys(written))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        raise InvalidInputError(f"{field} in {path} or the environment: {problem}", field) from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, SettingsError, OSError) as error:
+        raise InvalidInputError(f"cannot read the settings in {path}: {error}") from None
+
+
+def _lower_keys(value: Any) -> Any:
+    """Keys count in any letter case, as they do in the environment."""
+    if isinstance(value, dict):
+        return {key.lower(): _lower_keys(inner) for key, inner in value.items()}
+    return [_lower_keys(inner) for inner in value] if isinstance(value, list) else value

@@ -1,0 +1,89 @@
+"""Many rows or keys in one statement, by each database's fastest path."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from sqlalchemy import ARRAY, ColumnElement, Connection, Select, Table, any_, func, literal, select
+
+Columns = Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]
+
+
+def among(
+    connection: Connection, column: ColumnElement[Any], values: Collection[str | int]
+) -> ColumnElement[bool]:
+    """`column IN values`, as one parameter however many they are."""
+    if connection.dialect.name == "postgresql":
+        return column == any_(literal(list(values), ARRAY(column.type)))
+    listed = func.json_each(msgspec.json.encode(list(values)).decode()).table_valued("value")
+    return column.in_(select(listed.c.value))
+
+
+def columns_of(connection: Connection, query: Select[Any]) -> list[list[Any]]:
+    """A query's result, column by column."""
+    rows = connection.execute(query).all()
+    return [list(column) for column in zip(*rows, strict=True)] or [
+        [] for _ in query.selected_columns
+    ]
+
+
+def insert(
+    connection: Connection,
+    table: Table,
+    columns: Columns,
+    on_conflict: Literal["fail", "ignore", "replace"] = "fail",
+) -> None:
+    """Insert rows given column by column. In an array, NaN is NULL and bytes are text."""
+    rows = list(zip(*map(_values, columns.values()), strict=True))
+    if not rows:
+        return
+    names = ", ".join(f'"{name}"' for name in columns)
+    key = ", ".join(f'"{column.name}"' for column in table.primary_key)
+    updates = ", ".join(
+        f'"{name}" = excluded."{name}"' for name in columns if not table.c[name].primary_key
+    )
+    clause = {
+        "fail": "",
+        "ignore": "ON CONFLICT DO NOTHING",
+        "replace": f"ON CONFLICT ({key}) DO UPDATE SET {updates}",
+    }[on_conflict]
+    cursor: Any = connection.connection.cursor()
+    if connection.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(columns))
+        cursor.executemany(f"INSERT INTO {table.name} ({names}) VALUES ({marks}) {clause}", rows)
+        return
+
+    # COPY cannot resolve conflicts, so such rows pass through a temporary table.
+    target = f"incoming_{table.name}_{len(columns)}" if clause else table.name
+    if clause:
+        cursor.execute(
+            f"CREATE TEMPORARY TABLE IF NOT EXISTS {target} ON COMMIT DELETE ROWS"
+            f" AS SELECT {names} FROM {table.name} WITH NO DATA"
+        )
+    with cursor.copy(f"COPY {target} ({names}) FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types([_postgres_type(connection, table, name) for name in columns])
+        for row in rows:
+            copy.write_row(row)
+    if clause:
+        # In a fixed order, so that two workers do not deadlock on the same rows.
+        cursor.execute(
+            f"WITH moved AS (DELETE FROM {target} RETURNING *) INSERT INTO {table.name} ({names})"
+            f" SELECT {names} FROM moved ORDER BY 1, 2 {clause}"
+        )
+
+
+def _postgres_type(connection: Connection, table: Table, name: str) -> str:
+    return table.c[name].type.compile(connection.dialect).lower().partition(" collate")[0]
+
+
+def _values(column: Sequence[Any] | np.ndarray[Any, Any]) -> Sequence[Any]:
+    if not isinstance(column, np.ndarray):
+        return column
+    if column.dtype.kind == "S":
+        return [value.decode(errors="ignore") for value in column.tolist()]
+    if column.dtype.kind == "f" and (missing := np.isnan(column)).any():
+        column = column.astype(object)
+        column[missing] = None
+    values: list[Any] = column.tolist()
+    return values

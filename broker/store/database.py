@@ -1,0 +1,137 @@
+"""Connections to SQLite or PostgreSQL, and the transactions that everything else runs in."""
+
+import fcntl
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from broker.store import migrations
+from schemas.errors import InvalidInputError, UnavailableError
+
+T = TypeVar("T")
+
+SQLITE_PRAGMAS = (
+    "synchronous = FULL",
+    "secure_delete = OFF",
+    "cache_size = -32768",
+    "wal_autocheckpoint = 16384",
+    "journal_size_limit = 134217728",
+)
+LOST_RACE = ("23505", "40001", "40P01")
+"""PostgreSQL's unique violation, serialisation failure and deadlock."""
+ATTEMPTS = 50
+
+
+class StaleReadError(Exception):
+    """What a transaction was computed from has changed since it was read."""
+
+
+def retrying(attempt: Callable[[], T]) -> T:
+    """Run a read, compute and write sequence until no other worker has overtaken it."""
+    for _ in range(ATTEMPTS):
+        try:
+            return attempt()
+        except StaleReadError:
+            continue
+    raise UnavailableError("other workers keep changing the same objects")
+
+
+class Database:
+    """An open database, migrated to the present schema."""
+
+    def __init__(self, where: str | Path) -> None:
+        """Open the database at a URL, or the SQLite file at a path."""
+        self.url = (
+            URL.create("sqlite", database=str(where)) if isinstance(where, Path) else _parse(where)
+        )
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            self.engine = create_engine(self.url, connect_args={"timeout": 60}, max_overflow=-1)
+            event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            self.engine = create_engine(
+                self.url, pool_pre_ping=True, connect_args={"connect_timeout": 10}
+            )
+        with self.read() as connection:
+            if migrations.is_current(connection):
+                return
+        if self.is_sqlite:
+            with self._turn(), self.read() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        with self.write() as connection:
+            if not self.is_sqlite:
+                connection.execute(select(func.pg_advisory_xact_lock(lock_key("migrations"))))
+            migrations.upgrade(connection)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection on which each statement sees what is committed when it starts."""
+        driver = self.engine.dialect.loaded_dbapi
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (DBAPIError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlstate", None) in LOST_RACE or "UNIQUE constraint" in str(cause):
+                raise StaleReadError from error
+            if isinstance(cause, driver.OperationalError | driver.InterfaceError):
+                problem = str(cause).partition("\n")[0]
+                raise UnavailableError(
+                    f"cannot use the database {self.url.database}: {problem}"
+                ) from error
+            raise
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction, durable on exit. Compute before it: on SQLite it stops other writers.
+
+        Raises `StaleReadError` if a row that it inserts is already there, or on a deadlock.
+        """
+        with self._turn(), self.read() as connection, connection.begin():
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Queue SQLite's writers on an OS lock; its own busy handler sleeps up to 100 ms."""
+        if not self.is_sqlite:
+            yield
+            return
+        with Path(f"{self.url.database}-turn").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def close(self) -> None:
+        """Close every connection."""
+        self.engine.dispose()
+
+
+def lock_key(name: str) -> int:
+    """The number of a PostgreSQL advisory lock."""
+    return zlib.crc32(f"tocsin.{name}".encode())
+
+
+def _parse(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database:
+        return url
+    message = "database_url must read postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH"
+    raise InvalidInputError(message, "database_url")
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None  # we begin transactions ourselves
+    for pragma in SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,99 @@
+"""Stored dossiers. Workers read them, compute, and write back only if nobody else has."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from broker.objects.dossier import Dossiers, Notices
+from broker.store import bulk
+from broker.store.database import StaleReadError
+from broker.store.tables import changes, dossiers, names, objects
+from schemas.alerts import POINT, SIGHTING
+from schemas.arrays import Ragged, Records
+from schemas.context import CONTEXT
+from schemas.times import now_mjd
+
+_NOTICES = msgspec.msgpack.Decoder(Notices)
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Item `i` of each member belongs to object `i`."""
+
+    ids: list[str]
+    versions: list[int]
+    founded_mjd: list[float]
+    dossiers: Dossiers
+    context: Records
+
+
+def load(connection: Connection, object_ids: Collection[str]) -> Stored:
+    """Those of the objects that exist, in no particular order."""
+    query = select(
+        dossiers.c[
+            "object_id", "version", "founded_mjd", "sightings", "points", "notices", "context"
+        ]
+    ).where(bulk.among(connection, dossiers.c.object_id, object_ids))
+    ids, versions, founded, sightings, points, notices, context = bulk.columns_of(connection, query)
+    found = Dossiers(
+        Ragged.unpack(sightings, SIGHTING),
+        Ragged.unpack(points, POINT),
+        [_NOTICES.decode(value) if value else {} for value in notices],
+    )
+    return Stored(ids, versions, founded, found, Ragged.unpack(context, CONTEXT).rows)
+
+
+def lock(connection: Connection, read: Stored) -> None:
+    """Hold these objects until the transaction ends, provided they are still as they were read."""
+    query = select(dossiers.c["object_id", "version"]).order_by(dossiers.c.object_id)
+    query = query.where(bulk.among(connection, dossiers.c.object_id, read.ids)).with_for_update()
+    present = {object_id: version for object_id, version in connection.execute(query).all()}
+    if present != dict(zip(read.ids, read.versions, strict=True)):
+        raise StaleReadError
+
+
+def columns(new: Stored, context_version: str) -> bulk.Columns:
+    """The rows that `save` writes, made before its transaction."""
+    return {
+        "object_id": new.ids,
+        "version": new.versions,
+        "founded_mjd": new.founded_mjd,
+        "context_version": [context_version] * len(new.ids),
+        "context": Ragged(new.context, np.arange(len(new.ids) + 1)).pack(),
+        "notices": [msgspec.msgpack.encode(n) if n else b"" for n in new.dossiers.notices],
+        "sightings": new.dossiers.sightings.pack(),
+        "points": new.dossiers.points.pack(),
+    }
+
+
+def save(connection: Connection, rows: bulk.Columns) -> None:
+    """Write dossiers that are new or locked."""
+    bulk.insert(connection, dossiers, rows, "replace")
+
+
+def absorb(connection: Connection, into: Mapping[str, str]) -> None:
+    """Retire locked objects in favour of others, which take over their names."""
+    if not into:
+        return
+    moves = [{"old": old, "new": new} for old, new in into.items()]
+    # `changes` goes first: that waits for a classifier which is writing the old object's row.
+    for table in (changes, names):
+        statement = update(table).where(table.c.object_id == bindparam("old"))
+        connection.execute(statement.values(object_id=bindparam("new")), moves)
+    for column in (dossiers.c.object_id, objects.c.id):
+        connection.execute(delete(column.table).where(bulk.among(connection, column, into)))
+
+
+def note_changes(
+    connection: Connection, object_ids: Sequence[str], alert_ids: Sequence[Sequence[str]]
+) -> None:
+    """Leave word for the classifier of which objects changed, and through which alerts."""
+    rows: bulk.Columns = {
+        "object_id": object_ids,
+        "alert_ids": [msgspec.json.encode(ids).decode() for ids in alert_ids],
+        "made_mjd": [now_mjd()] * len(object_ids),
+    }
+    bulk.insert(connection, changes, rows)

@@ -1,0 +1,52 @@
+"""What every process reports of itself, so that any of them can answer for all."""
+
+import time
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, case, delete, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from broker.store import bulk
+from broker.store.tables import counters, health
+from schemas.times import now_mjd
+
+RECENT_MINUTES = 5
+
+
+def report(connection: Connection, part: str, name: str, ok: bool, message: str) -> None:
+    """Record, in plain words, how a worker, source or outlet is doing."""
+    row = {"part": part, "name": name, "ok": ok, "message": message, "updated_mjd": now_mjd()}
+    bulk.insert(connection, health, {key: [value] for key, value in row.items()}, "replace")
+
+
+def count(connection: Connection, amounts: Mapping[str, float], minute: int | None = None) -> None:
+    """Add to counters. Call it last in a transaction: it holds rows that other workers want."""
+    minute = int(time.time() // 60) if minute is None else minute
+    rows = [{"name": n, "minute": minute, "total": a} for n, a in sorted(amounts.items()) if a]
+    if rows:
+        dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+        statement = dialect.insert(counters)
+        total = {"total": counters.c.total + statement.excluded.total}
+        upsert = statement.on_conflict_do_update(index_elements=["name", "minute"], set_=total)
+        connection.execute(upsert, rows)
+
+
+def totals(connection: Connection) -> dict[str, tuple[float, float]]:
+    """Each counter's total, and its rate per second over the last few minutes."""
+    now = time.time()
+    since = int(now // 60) - RECENT_MINUTES + 1
+    recent = func.sum(case((counters.c.minute >= since, counters.c.total), else_=0.0))
+    query = select(counters.c.name, func.sum(counters.c.total), recent).group_by(counters.c.name)
+    seconds = now - since * 60
+    return {name: (total, lately / seconds) for name, total, lately in connection.execute(query)}
+
+
+def fold(connection: Connection) -> None:
+    """Add the minutes that are no longer recent into minute 0."""
+    old = counters.c.minute.between(1, int(time.time() // 60) - RECENT_MINUTES)
+    amounts: dict[str, float] = {}
+    for name, total in connection.execute(
+        delete(counters).where(old).returning(counters.c.name, counters.c.total)
+    ).all():
+        amounts[name] = amounts.get(name, 0) + total
+    count(connection, amounts, minute=0)

@@ -1,0 +1,40 @@
+"""Every name by which an object is known, former ids included."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, Select, select
+
+from broker.store.bulk import among
+from broker.store.tables import alerts, names
+from schemas.errors import NotFoundError
+
+
+def objects_of(connection: Connection, wanted: Collection[str]) -> dict[str, str]:
+    """The present object id of each name that has one."""
+    query = select(names.c.name, names.c.object_id).where(among(connection, names.c.name, wanted))
+    return {name: object_id for name, object_id in connection.execute(query).all()}
+
+
+def aliases(object_id: str) -> Select[Any]:
+    """A subquery of an object's names, to find rows stored under any of them."""
+    return select(names.c.name).where(names.c.object_id == object_id)
+
+
+def resolve(connection: Connection, name: str) -> str:
+    """The id of the object that has this name, or an alert with this id."""
+    if name.isprintable():
+        by_alert = names.join(alerts, alerts.c.source_id == names.c.name)
+        for query in (
+            select(names.c.object_id).where(names.c.name == name),
+            select(names.c.object_id).select_from(by_alert).where(alerts.c.id == name),
+        ):
+            if object_id := connection.scalar(query.limit(1)):
+                return str(object_id)
+        if connection.scalar(select(alerts.c.seq).where(alerts.c.id == name).limit(1)):
+            raise NotFoundError(
+                f"the alert {name!r} has no object: it is a test, a utility packet or a notice "
+                "about no source, or it is still on its way through the pipeline",
+                "id",
+            )
+    raise NotFoundError(f"no object or alert is called {name!r}", "id")

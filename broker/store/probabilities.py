@@ -1,0 +1,86 @@
+"""A posterior as one stored value: a big-endian float for each class of its model's tree.
+
+Such floats, being positive, compare as their bytes do, so either database can filter on any class
+of any tree without a column for it.
+"""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, LargeBinary, and_, false, func, or_, select
+
+from broker.store import bulk
+from broker.store.tables import models, objects
+from schemas.arrays import FloatArray
+from schemas.tree import ClassTree
+
+FLOAT = np.dtype(">f4")
+
+Trees = dict[str, ClassTree]
+"""The tree of each model version that has written to the store."""
+
+
+def register(connection: Connection, version: str, tree: ClassTree) -> None:
+    """Record a model's tree, without which its posteriors could not be read."""
+    row = {"version": [version], "tree": [json.dumps(tree.nested)]}
+    bulk.insert(connection, models, row, "ignore")
+
+
+def trees(connection: Connection) -> Trees:
+    """Every registered tree."""
+    return {
+        version: ClassTree(json.loads(tree)) for version, tree in connection.execute(select(models))
+    }
+
+
+def pack(probabilities: FloatArray) -> list[bytes | None]:
+    """Each row as a stored value; a row of NaN as NULL."""
+    data, width = probabilities.astype(FLOAT).tobytes(), probabilities.shape[1] * FLOAT.itemsize
+    return [
+        None if missing else data[i * width : (i + 1) * width]
+        for i, missing in enumerate(np.isnan(probabilities[:, 0]).tolist())
+    ]
+
+
+def unpack(
+    values: Sequence[bytes | None], versions: Sequence[str], known: Trees, ids: Sequence[str]
+) -> FloatArray:
+    """Shape (values, ids): NaN for a NULL, and for a class that the value's tree lacks."""
+    found = np.full((len(values), len(ids)), np.nan)
+    for version in set(versions) & known.keys():
+        stored = known[version].ids
+        rows = [i for i, value in enumerate(values) if value and versions[i] == version]
+        matrix = np.frombuffer(b"".join([values[i] or b"" for i in rows]), FLOAT)
+        shared = [name for name in ids if name in stored]
+        columns = matrix.reshape(-1, len(stored))[:, [stored.index(name) for name in shared]]
+        found[np.ix_(rows, [ids.index(name) for name in shared])] = columns
+    return found
+
+
+def by_class(value: bytes | None, tree: ClassTree) -> dict[str, float]:
+    """One posterior, with no more digits than were stored."""
+    if value is None:
+        return {}
+    numbers = np.frombuffer(value, FLOAT).tolist()
+    return {name: float(f"{number:.8g}") for name, number in zip(tree.ids, numbers, strict=True)}
+
+
+def at_least(known: Trees, class_id: str, probability: float) -> ColumnElement[bool]:
+    """The objects with at least this probability of a class."""
+    threshold = np.array(probability + 0.0, FLOAT).tobytes()
+    starts: dict[int, list[str]] = {}
+    for version, tree in known.items():
+        if class_id in tree.ids:
+            starts.setdefault(tree.ids.index(class_id) * FLOAT.itemsize + 1, []).append(version)
+    return or_(
+        false(),
+        *(
+            and_(
+                objects.c.model_version.in_(versions),
+                func.substr(objects.c.probabilities, start, FLOAT.itemsize, type_=LargeBinary)
+                >= threshold,
+            )
+            for start, versions in starts.items()
+        ),
+    )

@@ -1,0 +1,95 @@
+"""The classifier's side of the store: the changes it must answer, and its answers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from sqlalchemy import Connection, delete, select
+
+from broker.store import bulk, probabilities, zones
+from broker.store.database import StaleReadError
+from broker.store.tables import changes, objects, outbox, revisions
+from schemas import wire
+from schemas.arrays import FloatArray
+from schemas.objects import SUMMARY, Classified
+from schemas.times import now_mjd
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """Changes that await an answer."""
+
+    objects_by_seq: dict[int, str]
+    alerts_by_object: dict[str, list[str]]
+
+
+def pending(connection: Connection, object_ids: Collection[str]) -> Pending:
+    """The unanswered changes to these objects."""
+    query = select(changes.c["seq", "object_id", "alert_ids"]).order_by(changes.c.seq)
+    found = Pending({}, {})
+    for seq, object_id, alert_ids in connection.execute(
+        query.where(bulk.among(connection, changes.c.object_id, object_ids))
+    ).all():
+        found.objects_by_seq[seq] = object_id
+        found.alerts_by_object.setdefault(object_id, []).extend(msgspec.json.decode(alert_ids))
+    return found
+
+
+def overdue(connection: Connection, before_mjd: float, limit: int) -> list[str]:
+    """Objects among the oldest changes that were made before this time."""
+    query = select(changes.c["object_id", "made_mjd"]).order_by(changes.c.seq).limit(limit)
+    return [object_id for object_id, made in connection.execute(query) if made < before_mjd]
+
+
+def claim(connection: Connection, answered: Pending) -> None:
+    """Take changes off the list, unless another classifier or a merge came first."""
+    statement = delete(changes).where(
+        bulk.among(connection, changes.c.seq, answered.objects_by_seq)
+    )
+    taken = connection.execute(statement.returning(changes.c.seq, changes.c.object_id)).all()
+    if {seq: object_id for seq, object_id in taken} != answered.objects_by_seq:
+        raise StaleReadError
+
+
+def previous(
+    connection: Connection, object_ids: Sequence[str], class_ids: Sequence[str]
+) -> tuple[list[str | None], FloatArray]:
+    """The stored class and probabilities of each object; None and NaN for a new one."""
+    query = select(objects.c["id", "class_id", "probabilities", "model_version"])
+    rows = connection.execute(query.where(bulk.among(connection, objects.c.id, object_ids))).all()
+    by_id = {row[0]: row for row in rows}
+    _, classes, values, versions = zip(
+        *(by_id.get(object_id, ("", None, None, "")) for object_id in object_ids), strict=True
+    )
+    known = probabilities.trees(connection)
+    return list(classes), probabilities.unpack(values, versions, known, class_ids)
+
+
+def save(connection: Connection, results: Classified) -> None:
+    """Write each object's row, a revision of its history, and the batch's outbox row."""
+    size, now, summaries = len(results.object_ids), now_mjd(), results.summaries
+    shared: bulk.Columns = {
+        "class_id": results.classes,
+        "model_version": [results.model_version] * size,
+        "probabilities": probabilities.pack(results.probabilities),
+    }
+    current: bulk.Columns = {
+        "id": results.object_ids,
+        **{name: summaries[name] for name in SUMMARY.names or ()},
+        **zones.columns(summaries["ra"], summaries["dec"]),
+        **shared,
+        "last_mjd": np.nan_to_num(summaries["last_mjd"]),
+        "label": results.labels,
+        "updated_mjd": [now] * size,
+    }
+    history: bulk.Columns = {
+        "object_id": results.object_ids,
+        **{name: summaries[name] for name in ("last_mjd", "n_detections", "entropy_bits")},
+        **shared,
+        "alert_ids": [msgspec.json.encode(ids).decode() for ids in results.alert_ids],
+        "recorded_mjd": [now] * size,
+    }
+    bulk.insert(connection, objects, current, "replace")
+    bulk.insert(connection, revisions, history)
+    bulk.insert(connection, outbox, {"made_mjd": [now], "results": [wire.encode(results)]})

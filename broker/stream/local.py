@@ -1,0 +1,131 @@
+"""The embedded topic log: one SQLite file, one partition, and one member to a group."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from broker.stream.locks import try_lock
+from broker.stream.log import ALERTS, ANNOTATED, RAW, Message, Offsets
+from schemas.errors import UnavailableError
+
+POLL_INTERVAL_S = 0.015
+DROPPED_ONCE_READ = frozenset({RAW, ALERTS, ANNOTATED})
+
+SCHEMA = """
+PRAGMA page_size = 65536;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = OFF;
+CREATE TABLE IF NOT EXISTS messages (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, value BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS messages_by_topic ON messages (topic, position);
+CREATE TABLE IF NOT EXISTS offsets (
+    topic TEXT, consumer TEXT, position INTEGER NOT NULL, PRIMARY KEY (topic, consumer));
+"""
+
+
+class LocalLog:
+    """A `TopicLog` for the processes of one home."""
+
+    partitions = 1
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._path = home / "log.sqlite"
+        self._mutex = threading.Lock()
+        self._connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+        # Switching a new file to WAL fails at once, not after the timeout, if two try together.
+        while not (lock := try_lock(home / "locks" / "log")):
+            time.sleep(POLL_INTERVAL_S)
+        with lock, self.transaction() as connection:
+            connection.executescript(SCHEMA)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """The connection, for one thread at a time."""
+        try:
+            with self._mutex, self._connection:
+                yield self._connection
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"cannot use the topic log {self._path}: {error}") from error
+
+    def publish(self, topic: str, messages: Sequence[Message]) -> None:
+        with self.transaction() as connection:
+            rows = [(topic, message.value) for message in messages]
+            connection.executemany("INSERT INTO messages (topic, value) VALUES (?, ?)", rows)
+
+    def consume(self, topic: str, group: str) -> "LocalConsumer | None":
+        lock = try_lock(self._home / "locks" / f"{topic}.{group}")
+        return lock and LocalConsumer(self, topic, group, lock)
+
+    def is_held(self, topic: str, group: str) -> bool:
+        consumer = self.consume(topic, group)
+        if consumer:
+            consumer.close()
+        return consumer is None
+
+    def end(self, topic: str) -> Offsets:
+        return self._offset("SELECT max(position) + 1 FROM messages WHERE topic = ?", topic)
+
+    def committed(self, topic: str, group: str) -> Offsets:
+        query = "SELECT max(position) FROM offsets WHERE topic = ? AND consumer = ?"
+        return self._offset(query, topic, group)
+
+    def _offset(self, query: str, *parameters: str) -> Offsets:
+        with self.transaction() as connection:
+            return {0: connection.execute(query, parameters).fetchone()[0] or 0}
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class LocalConsumer:
+    """The one member of its group, for as long as it holds the lock."""
+
+    def __init__(self, log: LocalLog, topic: str, group: str, lock: BinaryIO) -> None:
+        self._log, self._topic, self._group, self._lock = log, topic, group, lock
+        self._next = log.committed(topic, group)[0]
+
+    def poll(self, timeout_s: float, max_bytes: int) -> list[Message]:
+        deadline = time.monotonic() + timeout_s
+        while not (messages := self._fetch(max_bytes)) and time.monotonic() < deadline:
+            time.sleep(POLL_INTERVAL_S)
+        return messages
+
+    def _fetch(self, max_bytes: int) -> list[Message]:
+        messages = []
+        with self._log.transaction() as connection:
+            rows = connection.execute(
+                "SELECT position, value FROM messages WHERE topic = ? AND position >= ?"
+                " ORDER BY position",
+                (self._topic, self._next),
+            )
+            following = self._next
+            for position, value in rows:
+                messages.append(Message(value))
+                following = position + 1
+                max_bytes -= len(value)
+                if max_bytes <= 0:
+                    break
+            rows.close()
+        self._next = following
+        return messages
+
+    def commit(self) -> None:
+        with self._log.transaction() as connection:
+            connection.execute(
+                "INSERT OR REPLACE INTO offsets VALUES (?, ?, ?)",
+                (self._topic, self._group, self._next),
+            )
+            if self._topic in DROPPED_ONCE_READ:
+                connection.execute(
+                    "DELETE FROM messages WHERE topic = ? AND position < ?",
+                    (self._topic, self._next),
+                )
+
+    def close(self) -> None:
+        self._lock.close()

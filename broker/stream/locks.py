@@ -1,0 +1,17 @@
+"""Locks that the operating system releases when their holder dies."""
+
+import fcntl
+from pathlib import Path
+from typing import BinaryIO
+
+
+def try_lock(path: Path) -> BinaryIO | None:
+    """A file that holds the lock until it is closed, or None if another holds it."""
+    path.parent.mkdir(exist_ok=True)
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file

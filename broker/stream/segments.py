@@ -1,0 +1,69 @@
+"""The embedded packet archive: append-only files, each written by one process."""
+
+import os
+import secrets
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import accumulate
+from pathlib import Path
+from typing import BinaryIO
+
+from schemas.errors import NotFoundError, UnavailableError
+
+SEGMENT_BYTES = 1 << 30
+
+
+class Segments:
+    """A `PacketArchive` whose references read `FILE:OFFSET:LENGTH`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._mutex = threading.Lock()
+        self._file: BinaryIO | None = None
+        self._name = ""
+
+    def append(self, packets: Sequence[bytes]) -> list[str]:
+        with self._mutex:
+            try:
+                file = self._current()
+                offsets = accumulate(map(len, packets), initial=file.tell())
+                file.writelines(packets)
+                file.flush()
+                os.fsync(file.fileno())
+            except OSError as error:
+                message = f"cannot keep packets in {self.folder}: {error.strerror}"
+                self.close()  # its end is now unknown, so it is never written again
+                raise UnavailableError(message) from error
+            return [f"{self._name}:{at}:{len(p)}" for p, at in zip(packets, offsets, strict=False)]
+
+    def _current(self) -> BinaryIO:
+        """The open segment. None spans two days, so that a retention can drop whole files."""
+        today = f"{datetime.now(UTC):%Y%m%d}"
+        if self._file is None or self._file.tell() > SEGMENT_BYTES or self._name[:8] != today:
+            self.close()
+            self.folder.mkdir(exist_ok=True)
+            self._name = f"{today}-{secrets.token_hex(5)}"
+            self._file = (self.folder / self._name).open("xb")
+            directory = os.open(self.folder, os.O_RDONLY)
+            try:
+                os.fsync(directory)
+            finally:
+                os.close(directory)
+        return self._file
+
+    def read(self, reference: str) -> bytes:
+        name, offset, length = reference.split(":")
+        try:
+            with (self.folder / name).open("rb") as file:
+                file.seek(int(offset))
+                return file.read(int(length))
+        except FileNotFoundError:
+            raise NotFoundError("the original packet is no longer kept") from None
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with suppress(OSError):  # only bytes that were never acknowledged can fail here
+                file.close()

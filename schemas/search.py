@@ -1,0 +1,71 @@
+"""What a search for objects may ask."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from schemas.errors import InvalidInputError
+from schemas.times import JD_MINUS_MJD, to_mjd
+
+MAX_PAGE = 1000
+DEFAULT_RADIUS_ARCSEC = 5.0
+
+
+def read_mjd(value: Any) -> Any:
+    """An MJD, from an MJD, a JD or an ISO 8601 time."""
+    if isinstance(value, datetime):
+        return to_mjd(value)
+    if not isinstance(value, str | int | float):
+        return value
+    try:
+        number = float(value)
+    except ValueError:
+        try:
+            return to_mjd(datetime.fromisoformat(str(value).strip().upper()))
+        except ValueError:
+            raise ValueError("write an MJD, a JD or a time such as 2024-03-01T04:30Z") from None
+    return number - JD_MINUS_MJD if number > JD_MINUS_MJD else number
+
+
+Mjd = Annotated[
+    float,
+    Field(ge=0, le=200_000, description="An MJD, a JD or an ISO 8601 time."),
+    BeforeValidator(read_mjd, json_schema_input_type=float | str),
+]
+Name = Annotated[str, Field(min_length=1, max_length=512, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class ObjectSearch(BaseModel):
+    """Objects that meet every condition given, the most recently detected first."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_by_name=True)
+
+    class_id: Name | None = Field(None, alias="class", description="A class id, or a trigger's.")
+    min_probability: float | None = Field(
+        None, ge=0, le=1, description="Of `class`. By default, more likely than not."
+    )
+    ra: float | None = Field(None, ge=0, le=360)
+    dec: float | None = Field(None, ge=-90, le=90)
+    radius_arcsec: float | None = Field(None, gt=0, le=180 * 3600, description="5 by default.")
+    since: Mjd | None = Field(None, description="Last detected at or after: MJD, JD or ISO time.")
+    until: Mjd | None = Field(None, description="First detected at or before.")
+    name: Name | None = Field(None, description="The start of any of the object's names.")
+    kind: Literal["optical", "moving", "trigger"] | None = None
+    survey: Name | None = None
+    max_mag: float | None = Field(None, description="Of the latest detection.")
+    min_anomaly: float | None = Field(None, ge=0, le=1)
+    retracted: bool = Field(False, description="Include retracted objects.")
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    cursor: str | None = Field(None, max_length=2000)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        cone = {"ra": self.ra, "dec": self.dec}
+        if self.radius_arcsec is not None or any(value is not None for value in cone.values()):
+            for field, value in cone.items():
+                if value is None:
+                    raise InvalidInputError("a cone needs both ra and dec", field)
+        if self.min_probability is not None and self.class_id is None:
+            raise InvalidInputError("min_probability needs a class", "class")
+        return self

@@ -1,0 +1,52 @@
+"""`tocsin ingest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from broker.formats.files import walk
+from broker.formats.reader import PacketReader
+from broker.pipeline.broker import Broker
+from broker.pipeline.intake import Receipt
+from schemas.records import Tally
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, plain, remark
+from workers import bulk
+
+app = new_app()
+
+REJECTIONS_SHOWN = 50
+
+
+@app.command()
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(help="Files, folders and tar archives.")],
+    schema_dir: Annotated[Path | None, typer.Option(help="Schemas of Rubin's wire format.")] = None,
+    schema_registry: Annotated[str | None, typer.Option(help="Or a registry's URL.")] = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Take packets through the whole pipeline, and return when all are queryable."""
+    tally = Tally()
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    items = walk(paths)
+    with Broker(home) as broker, console.status("reading") as progress:
+        broker.reader = PacketReader.for_paths(
+            paths,
+            schema_dir or broker.settings.schema_dir,
+            schema_registry or broker.settings.schema_registry,
+        )
+
+        def note(receipt: Receipt) -> None:
+            nonlocal tally
+            for rejection in receipt.rejections[: max(REJECTIONS_SHOWN - tally.rejected, 0)]:
+                console.print(plain(f"rejected {rejection.packet.origin}: {rejection.reason}"))
+            tally = receipt.added_to(tally)
+            progress.update(f"{tally.received:,} received")
+
+        bulk.ingest(broker, items, note)
+    if tally.rejected > REJECTIONS_SHOWN:
+        remark(f"and {tally.rejected - REJECTIONS_SHOWN} more; see 'tocsin rejected list'")
+    emit(tally.model_dump(), form)

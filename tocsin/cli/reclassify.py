@@ -1,0 +1,18 @@
+"""`tocsin reclassify`."""
+
+from broker.pipeline.broker import Broker
+from broker.pipeline.classify import reclassify as request_all
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit
+from workers.settle import settle
+
+app = new_app()
+
+
+@app.command()
+def reclassify(form: FormatOption = Format.TABLE, home: HomeOption = DEFAULT_HOME) -> None:
+    """Move stored objects to the home's present model, keeping their history."""
+    with Broker(home) as broker:
+        count = request_all(broker)
+        settle(broker)
+        emit({"model_version": broker.model.version, "reclassified": count}, form)

@@ -1,0 +1,44 @@
+"""`tocsin rejected`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.formats.reader import PacketReader
+from broker.pipeline import rejects
+from broker.pipeline.broker import Broker
+from broker.pipeline.retry import retry_rejected
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit
+from workers.settle import settle
+
+app = new_app("List the packets that could not be used, and try them again.")
+
+
+@app.command("list")
+def list_rejected(
+    limit: Annotated[int, typer.Option(min=1)] = 1000,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """List rejected packets with the reasons, newest first."""
+    with Broker(home) as broker:
+        rows = [row.model_dump(mode="json") for row in rejects.latest(broker, limit)]
+    emit(rows, form, ("id", "received_at", "origin", "reason"))
+
+
+@app.command()
+def retry(
+    ids: Annotated[list[str] | None, typer.Argument(help="All of them, by default.")] = None,
+    schema_dir: Annotated[Path | None, typer.Option(help="Schemas of Rubin's wire format.")] = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Send rejected packets through the pipeline again. Those that fail again stay listed."""
+    with Broker(home) as broker:
+        if schema_dir:
+            broker.reader = PacketReader(schema_dir, broker.settings.schema_registry)
+        tally = retry_rejected(broker, ids)
+        settle(broker)
+    emit(tally.model_dump(), form)

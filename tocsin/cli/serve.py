@@ -1,0 +1,68 @@
+"""`tocsin serve`."""
+
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+import uvicorn
+
+from broker.api.app import create_app
+from broker.api.dependencies import is_loopback
+from broker.pipeline.access import ensure_first_token
+from broker.pipeline.broker import Broker
+from schemas.errors import InvalidInputError
+from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
+from tocsin.cli.output import remark
+from workers import logs
+from workers.processes import children
+
+app = new_app()
+
+URL_FILE = "url"
+DRAIN_S = 3
+
+
+@app.command()
+def serve(
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="8000 by default.")] = None,
+    host: Annotated[str | None, typer.Option(help="127.0.0.1 by default.")] = None,
+    workers: Annotated[bool, typer.Option(help="Run the workers too.")] = True,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Run the API and all workers."""
+    with Broker(home) as broker:
+        api = broker.settings.api
+        api.host, api.port = host or api.host, api.port if port is None else port
+        run_server(broker, lambda url: remark(f"Tocsin is serving {url}"), workers=workers)
+
+
+def run_server(broker: Broker, announce: Callable[[str], None], *, workers: bool = True) -> None:
+    """Serve until SIGTERM or SIGINT, then let the workers finish their batches."""
+    logs.configure()
+    api = broker.settings.api
+    family = socket.AF_INET6 if ":" in api.host else socket.AF_INET
+    try:
+        listener = socket.create_server((api.host, api.port), family=family, backlog=1024)
+    except OSError as error:
+        message = f"cannot listen on {api.host}:{api.port} ({error.strerror}); try another --port"
+        raise InvalidInputError(message, "port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    ensure_first_token(broker)
+    host = "localhost" if api.host in ("0.0.0.0", "::") else api.host
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    if is_loopback(host):
+        (broker.home / URL_FILE).write_text(f"{url}\n")
+    config = uvicorn.Config(
+        create_app(broker), log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_S
+    )
+    # uvicorn raises the signal again once it has drained; the workers must get to drain too.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with listener, children(broker.home) if workers else nullcontext():
+        announce(url)
+        uvicorn.Server(config).run([listener])

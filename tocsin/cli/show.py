@@ -1,0 +1,50 @@
+"""`tocsin show`."""
+
+from typing import Annotated
+
+import typer
+
+from broker.pipeline import objects
+from broker.pipeline.broker import Broker
+from schemas.records import ObjectDetail
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, plain, print_table
+
+app = new_app()
+
+SHOWN_FROM = 0.01
+
+
+@app.command()
+def show(
+    name: Annotated[str, typer.Argument(metavar="ID", help="Any id or name, or an alert's id.")],
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Print one object."""
+    with Broker(home) as broker:
+        found = objects.detail(broker, name)
+    if form is Format.TABLE:
+        _print(found)
+    else:
+        emit(found.model_dump(mode="json"), form)
+
+
+def _print(found: ObjectDetail) -> None:
+    facts = found.model_dump(exclude={"object_id", "probabilities", "notices", "names"})
+    facts = {
+        "id": facts.pop("id"),
+        **facts,
+        "names": ", ".join(n for n in found.names if n != found.id),
+    }
+    for fact, value in facts.items():
+        if value is not None and value is not False and value != "":
+            print(f"{fact:<18}{plain(value)}")
+    rows = [
+        {"class": name, "probability": f"{p:.3f}", "": "█" * round(20 * p)}
+        for name, p in found.probabilities.items()
+        if p >= SHOWN_FROM
+    ]
+    if rows:
+        print()
+        print_table(rows, list(rows[0]))

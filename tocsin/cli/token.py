@@ -1,0 +1,51 @@
+"""`tocsin token`."""
+
+from typing import Annotated
+
+import typer
+from sqlalchemy import select
+
+from broker.pipeline.broker import Broker
+from broker.store import tables, tokens
+from broker.store.tokens import Scope
+from schemas.times import from_mjd
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, remark
+
+app = new_app("Create, list and revoke access tokens.")
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Whom it is for; their reports carry this name.")],
+    scope: Annotated[Scope, typer.Option(help="Each includes those before it.")] = Scope.READ,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Make a token and print it."""
+    with Broker(home) as broker, broker.database.write() as connection:
+        token = tokens.create(connection, name, scope)
+    if form is Format.TABLE:
+        remark(f"The {scope} token for {name}, which cannot be shown again:")
+        print(token)
+    else:
+        emit({"name": name, "scope": scope, "token": token}, form)
+
+
+@app.command("list")
+def list_tokens(form: FormatOption = Format.TABLE, home: HomeOption = DEFAULT_HOME) -> None:
+    """List tokens by name."""
+    with Broker(home) as broker, broker.database.read() as connection:
+        rows = connection.execute(select(tables.tokens).order_by(tables.tokens.c.name)).all()
+    listed = [
+        {"name": row.name, "scope": row.scope, "created_at": f"{from_mjd(row.created_mjd):%FT%TZ}"}
+        for row in rows
+    ]
+    emit(listed, form, ("name", "scope", "created_at"))
+
+
+@app.command()
+def revoke(name: str, home: HomeOption = DEFAULT_HOME) -> None:
+    """Make a token useless from now on."""
+    with Broker(home) as broker, broker.database.write() as connection:
+        tokens.revoke(connection, name)

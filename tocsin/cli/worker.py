@@ -1,0 +1,23 @@
+"""`tocsin worker`."""
+
+from typing import Annotated
+
+import typer
+
+from schemas.errors import InvalidInputError
+from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
+from workers.processes import WORKERS, work
+
+app = new_app()
+
+
+@app.command()
+def worker(
+    names: Annotated[list[str], typer.Argument(help=f"One or more of {', '.join(WORKERS)}.")],
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Run a worker until it is stopped. On Kafka, any number share the work."""
+    for name in names:
+        if name not in WORKERS:
+            raise InvalidInputError(f"no worker is called {name!r}; try {', '.join(WORKERS)}")
+    work(home, names)

@@ -1,0 +1,54 @@
+"""The chores worker: whatever must be done now and then, away from the alerts' path."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from broker.pipeline.broker import Broker
+from broker.pipeline.sole import SoleRole, try_sole
+from broker.store import health
+from schemas.errors import TocsinError
+from workers.loop import Stage
+
+logger = logging.getLogger(__name__)
+
+
+def _fold_counters(broker: Broker) -> bool:
+    with broker.database.write() as connection:
+        health.fold(connection)
+    return False
+
+
+CHORES: dict[Callable[[Broker], bool], float] = {
+    _fold_counters: 600,
+}
+"""Each chore, and the seconds between its runs. It does a little, and returns whether more waits."""
+
+
+def open_stage(broker: Broker) -> Stage | None:
+    """Become the one worker that does the chores."""
+    role = try_sole(broker, "chores")
+    return role and _Chores(broker, role)
+
+
+class _Chores:
+    def __init__(self, broker: Broker, role: SoleRole) -> None:
+        self._broker, self._role = broker, role
+        self._due = dict.fromkeys(CHORES, 0.0)
+
+    def step(self, timeout_s: float) -> int:
+        due = [chore for chore, when in self._due.items() if when <= time.monotonic()]
+        if not due:
+            time.sleep(timeout_s)
+        for chore in due:
+            self._role.check()
+            self._due[chore] = time.monotonic() + CHORES[chore]
+            try:
+                if chore(self._broker):
+                    self._due[chore] = 0.0
+            except TocsinError as error:  # one chore's trouble must not hold up the others
+                logger.error("%s: %s", chore.__name__, error)
+        return len(due)
+
+    def close(self) -> None:
+        self._role.close()

@@ -1,0 +1,60 @@
+"""The classifier worker: from `tocsin.annotated` to stored posteriors and the outbox."""
+
+import time
+from collections.abc import Sequence
+
+from broker.pipeline import rejects
+from broker.pipeline.broker import Broker
+from broker.pipeline.classify import classify
+from broker.pipeline.topics import CLASSIFIER_GROUP
+from broker.store import results
+from broker.stream.log import ANNOTATED, Message
+from schemas.times import SECONDS_PER_DAY, now_mjd
+from workers.loop import Stage, TopicStage, isolating
+from workers.poison import decoded
+
+BATCH_BYTES = 20_000
+BATCH_OBJECTS = 2000
+OVERDUE_S = 10.0
+
+
+def open_stage(broker: Broker) -> Stage | None:
+    """Join the classifier workers."""
+    _ = broker.model  # a model that will not load is no object's fault
+    consumer = broker.log.consume(ANNOTATED, CLASSIFIER_GROUP)
+    classifier = _Classifier(broker)
+    return consumer and TopicStage(consumer, classifier.handle, BATCH_BYTES, classifier.sweep)
+
+
+class _Classifier:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._next_sweep = 0.0
+
+    def handle(self, messages: list[Message]) -> None:
+        batches = decoded(self._broker, ANNOTATED, messages, list[str])
+        self._classify(sorted({object_id for batch in batches for object_id in batch}))
+
+    def sweep(self) -> None:
+        """Answer changes whose maker died between storing them and announcing them."""
+        if time.monotonic() < self._next_sweep:
+            return
+        with self._broker.database.read() as connection:
+            before = now_mjd() - OVERDUE_S / SECONDS_PER_DAY
+            object_ids = results.overdue(connection, before, BATCH_OBJECTS)
+        self._classify(object_ids)
+        self._next_sweep = 0 if object_ids else time.monotonic() + OVERDUE_S
+
+    def _classify(self, object_ids: Sequence[str]) -> None:
+        _ = self._broker.model
+        for start in range(0, len(object_ids), BATCH_OBJECTS):
+            batch = object_ids[start : start + BATCH_OBJECTS]
+            isolating(batch, lambda ids: classify(self._broker, ids), self._give_up)
+
+    def _give_up(self, object_id: str, error: Exception) -> None:
+        with self._broker.database.read() as connection:
+            pending = results.pending(connection, [object_id])
+        alert_ids = pending.alerts_by_object.get(object_id, [])
+        rejects.keep_alerts(self._broker, alert_ids, f"the classifier stage failed: {error!r}")
+        with self._broker.database.write() as connection:
+            results.claim(connection, pending)

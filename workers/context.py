@@ -1,0 +1,37 @@
+"""The context worker: from `tocsin.alerts` to `tocsin.annotated`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from broker.pipeline import rejects
+from broker.pipeline.broker import Broker
+from broker.pipeline.link import link
+from broker.pipeline.topics import CONTEXT_GROUP
+from broker.stream.log import ALERTS, Message
+from schemas.alerts import AlertBatch
+from workers.loop import Stage, TopicStage, isolating
+from workers.poison import decoded
+
+BATCH_BYTES = 4_000_000
+
+
+def open_stage(broker: Broker) -> Stage | None:
+    """Join the context workers."""
+    _ = broker.archives  # a catalogue that will not load is no alert's fault
+    consumer = broker.log.consume(ALERTS, CONTEXT_GROUP)
+    return consumer and TopicStage(consumer, partial(_handle, broker), BATCH_BYTES)
+
+
+def _handle(broker: Broker, messages: list[Message]) -> None:
+    alerts = AlertBatch.concatenate(decoded(broker, ALERTS, messages, AlertBatch))
+
+    def attempt(which: Sequence[int]) -> None:
+        link(broker, alerts if len(which) == len(alerts) else alerts.take(np.array(which)))
+
+    def give_up(i: int, error: Exception) -> None:
+        rejects.keep_alerts(broker, [alerts.headers[i].id], f"the context stage failed: {error!r}")
+
+    if len(alerts):
+        isolating(range(len(alerts)), attempt, give_up)

@@ -1,0 +1,83 @@
+"""Running workers: as threads of this process, or as child processes that die with it."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from broker.pipeline.broker import Broker
+from workers import logs, loop
+
+PROCESSES = (("ingest",), ("context",), ("classifier",), ("chores",))
+"""Every worker, by the name of its module; those in one tuple share a process."""
+WORKERS = tuple(name for names in PROCESSES for name in names)
+DRAIN_S = 20.0
+
+_SPAWN = multiprocessing.get_context("spawn")
+
+
+def opener(name: str) -> loop.Opener:
+    """What starts a worker's stage."""
+    open_stage: loop.Opener = import_module(f"workers.{name}").open_stage
+    return open_stage
+
+
+def work(home: Path, names: Sequence[str]) -> None:
+    """Run workers until SIGTERM or SIGINT, and finish the batches in hand."""
+    logs.configure()
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+
+    with Broker(home) as broker:
+        threads = [
+            threading.Thread(target=loop.run, args=(broker, name, opener(name), stop), name=name)
+            for name in names
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+
+def _die_with(parent: BaseProcess) -> None:
+    parent.join()
+    os._exit(1)
+
+
+@contextmanager
+def children(home: Path, processes: Sequence[Sequence[str]] = PROCESSES) -> Iterator[None]:
+    """Keep workers running in processes of their own, restarting any that dies."""
+
+    def start(names: Sequence[str]) -> BaseProcess:
+        process = _SPAWN.Process(target=work, args=(home, names), daemon=True)
+        process.start()
+        return process
+
+    def supervise() -> None:
+        while not stop.wait(1):
+            running[:] = [
+                p if p.is_alive() else start(n) for p, n in zip(running, processes, strict=True)
+            ]
+
+    stop = threading.Event()
+    running = [start(names) for names in processes]
+    supervisor = threading.Thread(target=supervise, daemon=True)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        supervisor.join()
+        for process in running:
+            process.terminate()
+        for process in running:
+            process.join(DRAIN_S)
+            process.kill()
