@@ -1,6 +1,7 @@
 """Fixtures that every test may use, and the rule that nothing is skipped in CI."""
 
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,56 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """A broker on SQLite and the local log."""
+    from broker.pipeline.broker import Broker
+
+    with Broker(tmp_path / "home") as opened:
+        yield opened
+
+
+@pytest.fixture(params=["embedded", "postgres"])
+def broker(request, tmp_path):
+    """A broker on each database. Parametrize it indirectly with "kafka" for Kafka's log too."""
+    from broker.pipeline.broker import Broker
+    from tests.harness import home_on
+
+    with home_on(request.param, tmp_path / "home") as home, Broker(home) as opened:
+        yield opened
+
+
+@pytest.fixture
+def workers(broker):
+    """The context and classifier workers of `broker`, running as threads."""
+    from workers import loop
+    from workers.processes import opener
+
+    stop = threading.Event()
+    _ = broker.database, broker.log, broker.packets
+    threads = [
+        threading.Thread(target=loop.run, args=(broker, name, opener(name), stop))
+        for name in ("context", "classifier")
+    ]
+    for thread in threads:
+        thread.start()
+    yield
+    stop.set()
+    for thread in threads:
+        thread.join()
+
+
+@pytest.fixture
+def api(broker):
+    """An HTTP client of `broker`'s API, on loopback, that sends the home's admin token."""
+    from fastapi.testclient import TestClient
+
+    from broker.api.app import create_app
+    from broker.pipeline.access import ensure_first_token
+
+    ensure_first_token(broker)
+    headers = {"Authorization": f"Bearer {(broker.home / 'token').read_text().strip()}"}
+    with TestClient(create_app(broker), base_url="http://localhost", headers=headers) as client:
+        yield client

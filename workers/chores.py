@@ -22,7 +22,7 @@ def _fold_counters(broker: Broker) -> bool:
 CHORES: dict[Callable[[Broker], bool], float] = {
     _fold_counters: 600,
 }
-"""Each chore, and the seconds between its runs. It does a little, and returns whether more waits."""
+"""Each chore, and the seconds between its runs. It does a little and says whether more waits."""
 
 
 def open_stage(broker: Broker) -> Stage | None:

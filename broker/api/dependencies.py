@@ -47,7 +47,7 @@ def _is_local(request: Request, broker: Broker) -> bool:
 def _admit(broker: Broker, token: str | None, needed: Scope) -> str:
     if token is None:
         raise UnauthorizedError(
-            f"send a {needed} token as 'Authorization: Bearer TOKEN'; 'tocsin token create' makes one",
+            f"send a {needed} token as 'Authorization: Bearer TOKEN'; see 'tocsin token'",
             "authorization",
         )
     with broker.database.read() as connection:

@@ -10,7 +10,7 @@ from schemas.arrays import BoolArray, IntArray, Ragged, Records, join, take
 from schemas.times import SECONDS_PER_DAY
 
 SURVEY_FORMATS = frozenset({"ztf", "rubin"})
-"""Their alerts name their source, and are never cited, revised or withdrawn. The rest are notices."""
+"""Their alerts name their source, and are never cited or withdrawn. All others are notices."""
 
 Notices = dict[int, Header]
 """An object's notices, by digest."""

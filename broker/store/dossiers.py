@@ -50,7 +50,7 @@ def lock(connection: Connection, read: Stored) -> None:
     """Hold these objects until the transaction ends, provided they are still as they were read."""
     query = select(dossiers.c["object_id", "version"]).order_by(dossiers.c.object_id)
     query = query.where(bulk.among(connection, dossiers.c.object_id, read.ids)).with_for_update()
-    present = {object_id: version for object_id, version in connection.execute(query).all()}
+    present = dict(connection.execute(query).all())
     if present != dict(zip(read.ids, read.versions, strict=True)):
         raise StaleReadError
 

@@ -13,7 +13,7 @@ from schemas.errors import NotFoundError
 def objects_of(connection: Connection, wanted: Collection[str]) -> dict[str, str]:
     """The present object id of each name that has one."""
     query = select(names.c.name, names.c.object_id).where(among(connection, names.c.name, wanted))
-    return {name: object_id for name, object_id in connection.execute(query).all()}
+    return dict(connection.execute(query).all())
 
 
 def aliases(object_id: str) -> Select[Any]:

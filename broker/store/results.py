@@ -48,7 +48,7 @@ def claim(connection: Connection, answered: Pending) -> None:
         bulk.among(connection, changes.c.seq, answered.objects_by_seq)
     )
     taken = connection.execute(statement.returning(changes.c.seq, changes.c.object_id)).all()
-    if {seq: object_id for seq, object_id in taken} != answered.objects_by_seq:
+    if dict(taken) != answered.objects_by_seq:
         raise StaleReadError
 
 
