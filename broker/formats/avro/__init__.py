@@ -1,0 +1,1 @@
+"""Avro packets, read straight into the few columns that a survey's `Layout` asks for."""

@@ -1,0 +1,147 @@
+"""A writer's schema and a survey's layout, turned into the steps that `scan` follows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from broker.formats import limits
+from broker.formats.avro import scan
+from schemas.arrays import IntArray
+from schemas.errors import InvalidInputError, TooLargeError
+
+Path = tuple[str, ...]
+_NUMBERS = {"float": scan.FLOAT, "double": scan.DOUBLE, "int": scan.LONG, "long": scan.LONG}
+_FIXED_BYTES = {"null": 0, "boolean": 1, "float": 4, "double": 8}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The fields that a survey's reader wants, in any version of its schema.
+
+    A field that a version lacks is missing. Text read as a number gives its first byte.
+    """
+
+    measurement: str
+    """The record that holds the alert's own measurement."""
+    lists: Sequence[str]
+    """The lists of further points. A point's `part` is its list's place here, counted from 1."""
+    point_fields: Sequence[str]
+    """Numbers read from the measurement and from each item of the lists."""
+    alert_fields: Sequence[str]
+    """Numbers read once, from the measurement or by a dotted path from the top."""
+    key_fields: Sequence[str]
+    """Integers read exactly, named like `alert_fields`. A missing one is 0."""
+    name_field: str | None = None
+    """One text field at the top."""
+    former_names: Mapping[str, str] = field(default_factory=dict)
+    """Today's name of each field that some version calls otherwise."""
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns of an alert, of which a point has the first few."""
+        return ["part", *self.point_fields, *self.alert_fields]
+
+    def wanted(self) -> dict[Path, tuple[int, int]]:
+        """For each field's path: KEY, NAME or DOUBLE (any number), and its column."""
+
+        def path(name: str) -> Path:
+            return tuple(name.lstrip(".").split(".")) if "." in name else (self.measurement, name)
+
+        wanted = {path(name): (scan.DOUBLE, i) for i, name in enumerate(self.columns) if i}
+        for i, name in enumerate(self.point_fields, 1):
+            wanted |= {(part, "[]", name): (scan.DOUBLE, i) for part in self.lists}
+        wanted |= {path(name): (scan.KEY, i) for i, name in enumerate(self.key_fields, 1)}
+        return wanted | ({(self.name_field,): (scan.NAME, 0)} if self.name_field else {})
+
+
+def compile_program(schema: Any, named: Mapping[str, Any], layout: Layout) -> IntArray:
+    """The steps that read one record of a parsed schema, whose named types are in `named`."""
+    compiler = _Compiler(named, layout)
+    compiler.add(schema, (), 0)
+    return np.array(compiler.steps, np.int64).reshape(-1, 4)
+
+
+class _Compiler:
+    def __init__(self, named: Mapping[str, Any], layout: Layout) -> None:
+        self.named, self.layout, self.wanted = named, layout, layout.wanted()
+        self.steps: list[list[int]] = []
+        self.visited = 0
+
+    def emit(self, operation: int, argument: int = scan.SKIP) -> list[int]:
+        self.steps.append([operation, argument, scan.NOT_NULLABLE, 0])
+        return self.steps[-1]
+
+    def add(self, schema: Any, path: Path, depth: int) -> None:
+        self.visited += 1
+        if depth > limits.DEPTH:
+            raise limits.too_deep("the Avro schema")
+        if self.visited > limits.SCHEMA_FIELDS:
+            raise TooLargeError(f"the Avro schema has more than {limits.SCHEMA_FIELDS} fields")
+        if isinstance(schema, str):
+            schema = self.named.get(schema, {"type": schema})
+        if isinstance(schema, list):
+            self.add_union(schema, path, depth + 1)
+        elif schema["type"] == "record":
+            for member in schema["fields"]:
+                name = self.layout.former_names.get(member["name"], member["name"])
+                self.add(member["type"], (*path, name), depth + 1)
+        elif schema["type"] == "array":
+            self.add_list(path, lambda: self.add(schema["items"], (*path, "[]"), depth + 1))
+        elif schema["type"] == "map":
+            entry = [{"name": "", "type": "string"}, {"name": "", "type": schema["values"]}]
+            self.add({"type": "array", "items": {"type": "record", "fields": entry}}, ("",), depth)
+        else:
+            self.add_value(schema, *self.wanted.get(path, (scan.DOUBLE, scan.SKIP)))
+
+    def add_value(self, schema: Mapping[str, Any], use: int, column: int) -> None:
+        kind = schema["type"]
+        if kind in ("string", "bytes") and use == scan.NAME:
+            self.emit(scan.NAME)
+        elif kind in ("int", "long") and use == scan.KEY:
+            self.emit(scan.KEY, column)
+        elif kind in _NUMBERS and use == scan.DOUBLE and column != scan.SKIP:
+            self.emit(_NUMBERS[kind], column)
+        elif kind in ("string", "bytes"):
+            self.emit(scan.INITIAL, column if use == scan.DOUBLE else scan.SKIP)
+        elif kind in ("int", "long", "enum"):
+            self.emit(scan.LONG)
+        else:
+            size = schema["size"] if kind == "fixed" else _FIXED_BYTES[kind]
+            if not isinstance(size, int) or not 0 <= size <= limits.PACKET_BYTES:
+                raise InvalidInputError("the Avro schema has a fixed type of impossible size")
+            if size:
+                self.emit(scan.FIXED, size)
+
+    def add_union(self, branches: list[Any], path: Path, depth: int) -> None:
+        if len(branches) == 2 and "null" in branches:
+            null = branches.index("null")
+            start = len(self.steps)
+            self.emit(scan.OPTION)
+            self.add(branches[1 - null], path, depth)
+            if len(self.steps) == start + 2 and self.steps[-1][2] == scan.NOT_NULLABLE:
+                del self.steps[start]  # A plain value tests its own tag.
+            self.steps[start][2:] = 2 * null, len(self.steps)
+            return
+        self.emit(scan.UNION, len(branches))
+        entries, exits = [self.emit(scan.JUMP) for _ in branches], []
+        for entry, branch in zip(entries, branches, strict=True):
+            entry[1] = len(self.steps)
+            self.add(branch, path, depth)
+            exits.append(self.emit(scan.JUMP))
+        for jump in exits:
+            jump[1] = len(self.steps)
+
+    def add_list(self, path: Path, add_item: Callable[[], None]) -> None:
+        entry = self.emit(scan.LIST)
+        start = len(self.steps)
+        if len(path) == 1 and path[0] in self.layout.lists:
+            self.emit(scan.ITEM, self.layout.lists.index(path[0]) + 1)
+        before = len(self.steps)
+        add_item()
+        if len(self.steps) == before:
+            raise InvalidInputError("the Avro schema has a list of items that hold nothing")
+        entry[1] = len(self.steps)
+        self.emit(scan.NEXT, start)

@@ -1,0 +1,182 @@
+"""The inner loop: step through Avro records, copying out the wanted fields and passing the rest.
+
+A survey alert has thousands of values, of which a tenth are wanted, and is mostly cutouts, which
+are not. `scan` is plain Python that Numba can compile, so that reading one packet need not wait
+for Numba to load. Compiled code checks no bounds, so every read here checks its own.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from schemas.arrays import FloatArray, IntArray
+
+# A step of a program is a row of (operation, argument, null tag, next step if null).
+# The argument of a value is the column that takes it, or SKIP.
+FLOAT, DOUBLE, LONG, FIXED, INITIAL, KEY, NAME, OPTION, UNION, JUMP, LIST, ITEM, NEXT = range(13)
+SKIP = NOT_NULLABLE = -1
+
+DONE, DAMAGED, FULL = range(3)
+PART = 0
+"""The column of a point that says which of its alert's lists held it; 0 for the alert's own."""
+END = 0
+"""The key that holds the number of points up to and including an alert's."""
+MOST_NESTED_LISTS = 64
+
+Scan = Callable[..., tuple[int, int]]
+
+
+def read_long(data: bytes, at: int, end: int) -> tuple[int, int]:
+    """A zigzag integer and the offset after it, which is beyond `end` if there is none."""
+    if at >= end:
+        return 0, end + 1
+    byte = data[at] + 0
+    negative = byte & 1
+    magnitude = (byte & 0x7F) >> 1
+    shift = 6
+    while byte & 0x80:
+        at += 1
+        if at >= end or (shift == 62 and data[at] > 1):
+            return 0, end + 1
+        byte = data[at] + 0
+        magnitude |= (byte & 0x7F) << shift
+        shift += 7
+    return magnitude ^ -negative, at + 1
+
+
+def _read_word(data: bytes, at: int) -> int:
+    return data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
+
+
+def scan(
+    program: IntArray,
+    data: bytes,
+    at: int,
+    end: int,
+    first: int,
+    count: int,
+    alerts: FloatArray,
+    keys: IntArray,
+    names: IntArray,
+    points: FloatArray,
+    used: int,
+) -> tuple[int, int]:
+    """Read the `count` records of `data[at:end]` into rows from `first`, and points from `used`.
+
+    An alert's first columns are those of a point, and are copied into the first of its points.
+    Returns DONE, DAMAGED or FULL (no room for the points), and the number of points now used.
+    """
+    width = points.shape[1]
+    left = np.zeros(MOST_NESTED_LISTS, np.int64)
+    for row in range(first, first + count):
+        if used == len(points):
+            return FULL, used
+        alerts[row] = math.nan
+        alerts[row, PART] = 0
+        keys[row] = 0
+        names[row] = 0
+        own = used
+        used += 1
+        step = depth = 0
+        point_depth = -1
+        while step < len(program):
+            operation, argument = program[step, 0], program[step, 1]
+            if program[step, 2] != NOT_NULLABLE:
+                if at >= end or data[at] & 0xFD:
+                    return DAMAGED, used
+                at += 1
+                if data[at - 1] == program[step, 2]:
+                    step = program[step, 3]
+                    continue
+            step += 1
+            value = math.nan
+            if operation == FIXED:
+                at += int(argument)
+                continue
+            if operation == FLOAT:
+                at += 4
+                if at <= end:
+                    value = float(np.uint32(_read_word(data, at - 4)).view(np.float32))
+            elif operation == DOUBLE:
+                at += 8
+                if at <= end:
+                    high = np.uint64(_read_word(data, at - 4)) << np.uint64(32)
+                    value = float(
+                        np.uint64(high | np.uint64(_read_word(data, at - 8))).view(np.float64)
+                    )
+            elif operation == LONG:
+                number, at = read_long(data, at, end)
+                value = float(number)
+            elif operation in (INITIAL, NAME):
+                number, at = read_long(data, at, end)
+                if not 0 <= number <= end - at:
+                    return DAMAGED, used
+                if operation == NAME:
+                    for i in range(min(number, names.shape[1])):
+                        names[row, i] = data[at + i]
+                elif number:
+                    value = float(data[at])
+                at += number
+            elif operation == KEY:
+                keys[row, argument], at = read_long(data, at, end)
+            elif operation == UNION:
+                number, at = read_long(data, at, end)
+                if not 0 <= number < argument:
+                    return DAMAGED, used
+                step += number
+            elif operation == JUMP:
+                step = argument
+            elif operation == ITEM:
+                if used == len(points):
+                    return FULL, used
+                for i in range(width):
+                    points[used, i] = math.nan
+                points[used, PART] = argument
+                point_depth = depth
+                used += 1
+            elif operation == LIST:
+                # Enter the list at its NEXT, as if an item had just ended the last block.
+                depth += 1
+                left[depth] = 1
+                step = argument
+            elif operation == NEXT:
+                left[depth] -= 1
+                if left[depth] == 0:
+                    number, at = read_long(data, at, end)
+                    if number < 0:
+                        number = -1 - number
+                        _, at = read_long(data, at, end)
+                        number += number < end
+                    if number > end - at:
+                        return DAMAGED, used
+                    left[depth] = number
+                if left[depth]:
+                    step = argument
+                else:
+                    point_depth = -1 if depth == point_depth else point_depth
+                    depth -= 1
+            if math.isfinite(value) and argument != SKIP:
+                if point_depth < 0:
+                    alerts[row, argument] = value
+                else:
+                    points[used - 1, argument] = value
+        if at > end:
+            return DAMAGED, used
+        for i in range(width):
+            points[own, i] = alerts[row, i]
+        keys[row, END] = used
+    return (DONE if at == end else DAMAGED), used
+
+
+@cache
+def compiled_scan() -> Scan:
+    """`scan` as machine code, some hundreds of times faster."""
+    from numba import njit
+    from numba.extending import register_jitable
+
+    for helper in (read_long, _read_word):
+        register_jitable(forceinline=True)(helper)
+    compiled: Scan = njit(cache=True, nogil=True)(scan)
+    return compiled

@@ -1,0 +1,150 @@
+"""GCN's JSON notices. Every mission builds on one core schema, so one table tells them apart."""
+
+import json
+import math
+import re
+from typing import NamedTuple
+
+from broker.formats.draft import Draft, Point, number, web_address
+from broker.formats.identity import digest
+from broker.formats.igwn import embedded_file
+from broker.formats.notices import Notice, member, members, probabilities, text, texts
+from broker.formats.voevent.publishers import PLACEHOLDER_NUMBERS, SOURCE_NAME
+from schemas.alerts import Citation, Kind, Origin, Role
+from schemas.errors import InvalidInputError
+
+
+class Mission(NamedTuple):
+    """One stream of notices. Without a trigger class they are stored, and make no object."""
+
+    survey: str
+    trigger_class: str | None = None
+    padded_ids: bool = False
+    """Whether leading zeros, which the same trigger's VOEvents lack, are to be dropped."""
+
+
+MISSIONS = {
+    # Each key is the start of the schema's path after gcn/notices/. The first match wins.
+    "burstcube/": Mission("burstcub", "grb"),
+    "chime/": Mission("chime", "frb"),
+    "core/": Mission("gcn"),
+    "dsa110/": Mission("dsa110", "frb"),
+    "einstein_probe/": Mission("ep", "xray"),
+    "fermi/gbm/": Mission("fermi", "grb"),
+    "fermi/lat/": Mission("fermi", "gamma"),
+    "glowbug/": Mission("glowbug", "grb"),
+    "heasarc/": Mission("heasarc"),
+    "icecube/lvk_": Mission("icecube"),
+    "icecube/": Mission("icecube", "neutrino"),
+    "km3net/": Mission("km3net", "neutrino"),
+    "maxi/": Mission("maxi", "xray", padded_ids=True),
+    "superk/": Mission("superk", "neutrino"),
+    "svom/": Mission("svom", "grb"),
+    "swift/": Mission("swift", "grb"),
+}
+_ROLES: dict[str, Role] = {"test": "test", "injection": "test", "commanded": "utility"}
+_ROLES["planned"] = "prediction"
+_NUMBERS = {"far": "far", "p_astro": "p_astro", "dm": "dm_pc_cm3", "redshift": "redshift"}
+_NUMBERS |= {"luminosity_distance": "distance_mpc", "containment_probability": "containment"}
+_SCHEMA_PATH = re.compile(r"/gcn/(?:notices/)?(.+)")
+_TEST_SCHEMA = re.compile(r"(?i)(?<![a-z])test[^/]*$")
+
+
+def read(notice: Notice) -> list[Draft]:
+    """The alerts in a notice. An id is the mission, trigger, type and serial number or time."""
+    found = _SCHEMA_PATH.search(text(notice, "$schema"))
+    if not found and not notice.keys() & {"trigger_time", "alert_datetime"}:
+        raise InvalidInputError("JSON whose $schema is not one of GCN's notices")
+    path = found[1] if found else ""
+    if targets := members(member(notice, "data"), "targets"):
+        return _candidates(notice, targets, path)
+    mission = _mission(notice, path)
+    draft = _begin(notice, path, mission.survey)
+    draft.mjd = draft.time(notice.get("trigger_time") or notice.get("observation_start"))
+    _locate(draft, notice)
+    trigger = text(notice, "id")
+    trigger = trigger.lstrip("0") if mission.padded_ids else trigger
+    if trigger in PLACEHOLDER_NUMBERS:
+        draft.id = f"{mission.survey}-{digest(draft.content) % 2**64:016x}"
+    else:
+        draft.source_id = f"{mission.survey}-{trigger}"
+        serial = text(notice, "record_number") or text(notice, "alert_datetime")
+        draft.id = "-".join(filter(None, (draft.source_id, text(notice, "alert_type"), serial)))
+    if mission.trigger_class:
+        draft.kind = Kind.TRIGGER
+        _describe(draft, notice, mission.trigger_class)
+    return [draft]
+
+
+def _mission(notice: Notice, path: str) -> Mission:
+    if known := next((row for start, row in MISSIONS.items() if path.startswith(start)), None):
+        return known
+    name = re.sub(r"[^a-z0-9]", "", (text(notice, "mission") or path.partition("/")[0]).lower())
+    if "trigger_time" not in notice:
+        return Mission(name[:8] or "gcn")
+    messenger = text(notice, "messenger").lower()
+    return Mission(name[:8] or "gcn", messenger if messenger in ("gw", "neutrino") else "other")
+
+
+def _begin(notice: Notice, path: str, survey: str) -> Draft:
+    draft = Draft("", "gcn", survey)
+    tense = "test" if _TEST_SCHEMA.search(path) else text(notice, "alert_tense").lower()
+    draft.role = _ROLES.get(tense, "observation")
+    draft.issued_mjd = draft.time(notice.get("alert_datetime"), "date of issue")
+    stated = {key: value for key, value in notice.items() if key != "$schema"}
+    draft.content = json.dumps(stated, sort_keys=True).encode()
+    return draft
+
+
+def _locate(draft: Draft, place: Notice) -> None:
+    # An ellipse is its two semi-axes and an angle; the radius is the longer axis.
+    error = place.get("ra_dec_error")
+    axes = [number(axis) for axis in (error[:2] if isinstance(error, list) else [error])]
+    radius = max((axis for axis in axes if not math.isnan(axis)), default=math.nan)
+    draft.locate(number(place.get("ra")), number(place.get("dec")), radius)
+
+
+def _describe(draft: Draft, notice: Notice, trigger_class: str) -> None:
+    draft.details = {detail: number(notice.get(key)) for key, detail in _NUMBERS.items()} | {
+        "trigger_class": trigger_class,
+        "classification": probabilities(member(notice, "classification")),
+        "properties": probabilities(member(notice, "properties")),
+        "skymap_url": web_address(notice.get("healpix_url")),
+        "has_skymap": True if embedded_file(notice.get("healpix_file")) else None,
+    }
+    # A known source's name is shared by all of its outbursts.
+    draft.names = [
+        name
+        for name in texts(notice, "event_name")
+        if SOURCE_NAME.fullmatch(name) or name.startswith(("IceCube-", "KM3-"))
+    ]
+    if text(notice, "alert_type").lower() == "retraction":
+        draft.citations.append(Citation("retraction", draft.source_id or draft.id))
+
+
+def _candidates(notice: Notice, targets: list[Notice], path: str) -> list[Draft]:
+    """Optical candidates that a broker has matched to triggers, with their difference photometry."""
+    photometry: dict[str, list[Notice]] = {}
+    for row in members(member(notice, "data"), "photometry"):
+        photometry.setdefault(text(row, "event_name"), []).append(row)
+    envelope = {key: notice.get(key) for key in ("alert_tense", "alert_datetime")}
+    drafts = []
+    for target in targets:
+        name = text(target, "event_name")
+        draft = _begin(envelope, path, _mission(notice, path).survey)
+        draft.id = f"{draft.survey}-{name}-{text(notice, 'alert_datetime')}" if name else ""
+        draft.source_id, draft.kind = name, Kind.OPTICAL
+        _locate(draft, target)
+        for row in photometry.pop(name, ()):
+            survey, band = text(row, "instrument").lower(), text(row, "filter")
+            mag, error, limit = (number(row.get(k)) for k in ("mag", "mag_error", "limiting_mag"))
+            mjd, band = draft.time(row.get("observation_start")), band.removeprefix(survey)
+            sign = 0 if math.isnan(mag) else 1
+            draft.measure(Point(mjd, band, mag, error, limit, Origin.HISTORY, sign, survey=survey))
+        draft.mjd = max((point.mjd for point in draft.points if point.sign), default=math.nan)
+        cited = (text(match, "ref_ID") for match in members(target, "gcn_crossmatch"))
+        draft.citations = [
+            Citation("followup", trigger, joins=False) for trigger in cited if trigger
+        ]
+        drafts.append(draft)
+    return drafts

@@ -1,0 +1,228 @@
+"""Packets of any format in, one batch of alerts out."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Self
+
+import numpy as np
+
+from broker.formats import gcn, igwn, limits, notices
+from broker.formats.avro.framing import CONTAINER_MAGIC, WIRE_MAGIC, Block, Schema, Unwrapper
+from broker.formats.avro.program import compile_program
+from broker.formats.avro.scan import compiled_scan, scan
+from broker.formats.avro.table import Table
+from broker.formats.avro.wire import WireSchemas, folders_near
+from broker.formats.compression import gunzip
+from broker.formats.draft import Draft, assemble
+from broker.formats.identity import SIMULATED_NAMESPACE
+from broker.formats.rubin import ELASTICC, RUBIN
+from broker.formats.survey import Survey
+from broker.formats.voevent import meaning as voevent
+from broker.formats.ztf import ZTF
+from schemas.alerts import AlertBatch, Packet, Parsed, Rejection
+from schemas.arrays import IntArray
+from schemas.errors import InvalidInputError, TooLargeError
+
+SURVEYS: dict[str, Survey] = {"candidate": ZTF, "diaSource": RUBIN}
+"""The survey of an Avro schema, by a field at its top."""
+
+NOTICES: dict[str, Callable[[notices.Notice], list[Draft]]] = {
+    "superevent_id": igwn.read,
+    "$schema": gcn.read,
+    "alert_datetime": gcn.read,
+    "trigger_time": gcn.read,
+}
+"""The reader of a JSON or Avro notice, by the first of these keys that it has."""
+
+_NOT_PACKETS = {
+    ".avsc": "an Avro schema",
+    ".csv": "a table",
+    ".parquet": "a Parquet table",
+    ".fits": "a FITS file",
+    ".md": "a document",
+    ".zip": "a zip archive (tar archives are read)",
+}
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BLANKS = codecs.BOM_UTF8 + b" \t\r\n"
+
+
+class PacketReader:
+    """Reads every format. It keeps the schemas it meets, and may be shared between threads.
+
+    Parameters
+    ----------
+    schema_dir, schema_registry
+        Where the schemas of wire-format Avro are found: a folder of .avsc files, or a URL.
+    schema_cache
+        A folder in which to keep each such schema, so that stored packets can always be reread.
+    near
+        Input paths, among and beside which to look for schemas too.
+    compiled
+        False spares a short run the loading of Numba, and reads Avro far more slowly.
+    """
+
+    def __init__(
+        self,
+        schema_dir: Path | None = None,
+        schema_registry: str | None = None,
+        *,
+        schema_cache: Path | None = None,
+        near: Sequence[Path] = (),
+        compiled: bool = True,
+    ) -> None:
+        folders = [*filter(None, [schema_dir]), *folders_near(near)]
+        self._unwrapper = Unwrapper(WireSchemas(folders, schema_registry, schema_cache))
+        self._compiled = compiled
+
+    @classmethod
+    def for_paths(
+        cls,
+        paths: Sequence[Path],
+        schema_dir: Path | None = None,
+        schema_registry: str | None = None,
+        *,
+        schema_cache: Path | None = None,
+    ) -> Self:
+        """A reader for the packets at these paths."""
+        return cls(schema_dir, schema_registry, schema_cache=schema_cache, near=paths)
+
+    def warm_up(self) -> None:
+        """Load the compiled Avro loop now, so that the first packet does not wait for it."""
+        no_steps = np.empty((0, 4), np.int64)
+        Table(ZTF.layout, 1, compiled_scan()).add(0, no_steps, [Block(b"", 0, 0, 0)])
+
+    def read(self, packets: Sequence[Packet]) -> Parsed:
+        """The alerts of these packets, in order, and a rejection for each that is at fault.
+
+        A container that is damaged part of the way gives both its sound alerts and a rejection.
+        Raises `UnavailableError` if the schema registry is needed and does not answer.
+        """
+        tables: dict[tuple[Survey, bool], Table] = {}
+        drafts: list[Draft] = []
+        draft_index: list[int] = []
+        reasons: dict[int, str] = {}
+        for index, packet in enumerate(packets):
+            try:
+                data = _content(packet.data)
+                if not data.startswith((CONTAINER_MAGIC, WIRE_MAGIC)):
+                    found = _read_text(data, packet.origin)
+                else:
+                    schema, blocks = self.unwrap(data)
+                    if plan := _plan(schema):
+                        group, program = plan
+                        if group not in tables:
+                            loop = compiled_scan() if self._compiled else scan
+                            tables[group] = Table(group[0].layout, len(packets), loop)
+                        tables[group].add(index, program, blocks)
+                        continue
+                    found = _read_avro_notices(schema, blocks)
+                for draft in found:
+                    draft.settle()
+                drafts += found
+                draft_index += [index] * len(found)
+            except (InvalidInputError, TooLargeError) as error:
+                reasons[index] = str(error)
+
+        parts = [_convert(table, *group, reasons) for group, table in tables.items()]
+        if drafts:
+            parts.append((assemble(drafts), np.array(draft_index)))
+        alerts = AlertBatch.concatenate([batch for batch, _ in parts])
+        packet_index = np.concatenate([np.empty(0, np.int64), *(index for _, index in parts)])
+        if len(parts) > 1:
+            order = np.argsort(packet_index, kind="stable")
+            alerts, packet_index = alerts.take(order), packet_index[order]
+        for index in set(range(len(packets))).difference(packet_index.tolist()):
+            reasons.setdefault(index, "the packet holds no alert")
+        rejections = [Rejection(packets[i], _printable(reasons[i])) for i in sorted(reasons)]
+        return Parsed(alerts, packet_index, rejections)
+
+    def unwrap(self, data: bytes) -> tuple[Schema, Iterator[Block]]:
+        """The schema and blocks of an Avro packet."""
+        return self._unwrapper.unwrap(data)
+
+
+def _content(data: bytes) -> bytes:
+    if len(data) > limits.PACKET_BYTES:
+        raise limits.too_large("the packet", limits.PACKET_BYTES)
+    return gunzip(data)
+
+
+def _printable(reason: str) -> str:
+    """A reason may quote the packet, and is stored and shown."""
+    return "".join(c if c.isprintable() else " " for c in reason[:300])
+
+
+@lru_cache(maxsize=128)
+def _plan(schema: Schema) -> tuple[tuple[Survey, bool], IntArray] | None:
+    """A schema's survey, whether it is the simulator's, and its program; None for a notice."""
+    survey = next((SURVEYS[name] for name in SURVEYS if name in schema.fields), None)
+    if survey is None:
+        return None
+    name = str(schema.root.get("name"))
+    if survey is RUBIN and ("elasticc" in name or _has_field(schema, "midPointTai", "psFlux")):
+        survey = ELASTICC
+    program = compile_program(schema.root, schema.named, survey.layout)
+    return (survey, name.startswith(SIMULATED_NAMESPACE)), program
+
+
+def _has_field(schema: Schema, *names: str) -> bool:
+    records = schema.named.values()
+    return any(field["name"] in names for record in records for field in record.get("fields", ()))
+
+
+def _convert(
+    table: Table, survey: Survey, simulated: bool, reasons: dict[int, str]
+) -> tuple[AlertBatch, IntArray]:
+    packet_index = np.array(table.packet_index, np.int64)
+    if not len(packet_index):
+        return AlertBatch.concatenate([]), packet_index
+    alerts, refusals = survey.convert(table)
+    if simulated:
+        for header in alerts.headers:
+            header.details = {"simulated": True}
+    if not refusals:
+        return alerts, packet_index
+    for row, reason in refusals.items():
+        reasons.setdefault(table.packet_index[row], reason)
+    kept = np.setdiff1d(np.arange(len(alerts)), list(refusals))
+    return alerts.take(kept), packet_index[kept]
+
+
+def _read_text(data: bytes, origin: str) -> list[Draft]:
+    if data.startswith(_UTF16_MARKS):
+        first = data[:200].decode("utf-16", "ignore").lstrip()[:1].encode()
+    else:
+        data = data.lstrip(_BLANKS)
+        first = data[:1]
+    suffix = "" if first == b"<" else PurePath(origin).suffix.lower()
+    if first == b"<":
+        return voevent.read(data)
+    if first in (b"{", b"[") and suffix != ".avsc":
+        return _read_notice(notices.decode(data))
+    if not data:
+        raise InvalidInputError("empty: there is nothing to read")
+    if suffix in _NOT_PACKETS:
+        raise InvalidInputError(f"not a packet, but {_NOT_PACKETS[suffix]}")
+    if b"VOEvent " in data[: limits.XML_BYTES] and b"ivorn=" in data[: limits.XML_BYTES]:
+        raise InvalidInputError("not well-formed XML: there is text before the VOEvent")
+    raise InvalidInputError("not a packet: neither VOEvent XML, Avro nor JSON")
+
+
+def _read_notice(notice: notices.Notice) -> list[Draft]:
+    if "json-schema.org" in notices.text(notice, "$schema"):
+        raise InvalidInputError("not a packet, but a JSON Schema")
+    for key, read in NOTICES.items():
+        if key in notice:
+            return read(notice)
+    raise InvalidInputError("JSON that is neither a GCN nor an IGWN notice")
+
+
+def _read_avro_notices(schema: Schema, blocks: Iterator[Block]) -> list[Draft]:
+    if "superevent_id" not in schema.fields:
+        name = schema.root.get("name")
+        raise InvalidInputError(f"Avro of the type {name!r}, which is no ZTF, Rubin or IGWN alert")
+    return [
+        draft for block in blocks for record in schema.records(block) for draft in igwn.read(record)
+    ]

@@ -1,0 +1,192 @@
+"""A VOEvent as an alert: what it is about, which source, and how bright."""
+
+import math
+import re
+
+from broker.formats.draft import Draft, Point, number, real_magnitude, web_address
+from broker.formats.identity import SIMULATED_NAMESPACE
+from broker.formats.igwn import is_mock
+from broker.formats.notices import probabilities
+from broker.formats.voevent import publishers
+from broker.formats.voevent.document import Document, Element, Params, parse, value_of
+from broker.formats.voevent.publishers import Publisher, publisher_of
+from schemas.alerts import Citation, Kind
+from schemas.times import JD_MINUS_MJD
+
+_FIELD = re.compile(r"\{(.+?)\}")
+_COARSE_DEG = 1 / 60
+_MOST_PARAMS = 64
+_MESSENGERS = {"em.gamma": "grb", "em.x-ray": "xray", "neutrino": "neutrino", "em.radio": "radio"}
+_BAND_PARAMS = ("band", "filter", "bandpass", "passband")
+_ERROR_NAME = re.compile(r"(?i)err|sig|unc")
+_NOT_THE_EVENT = re.compile(r"(?i)hist|host|ref|base|quies|abs|color|colour|zero|zp")
+
+
+def read(data: bytes) -> list[Draft]:
+    """The alert in a VOEvent."""
+    document = parse(data)
+    draft = document.draft
+    if publisher := publisher_of(draft.id):
+        _read_known(document, publisher)
+    else:
+        _read_unknown(document)
+    if draft.role != "test" and _says_test(document, publisher):
+        draft.kind = Kind.NOTICE
+        draft.warnings.append("the packet says that it is a test, though its role does not")
+    if draft.id.startswith(f"ivo://{SIMULATED_NAMESPACE}/"):
+        draft.details["simulated"] = True
+    draft.citations = [_joining(citation, draft.kind) for citation in draft.citations]
+    return [draft]
+
+
+def _read_known(document: Document, publisher: Publisher) -> None:
+    draft, params = document.draft, document.params
+    draft.survey, draft.kind = publisher.survey, publisher.kind
+    if publisher.follows and not draft.citations:
+        draft.kind = Kind.NOTICE
+    if draft.kind is Kind.NOTICE:
+        draft.kind = _retracted_kind(draft)
+        return
+    draft.source_id = _source_id(publisher.source, draft.id, params)
+    texts = [params.get(name, "") for name in publisher.name_params]
+    if draft.kind is Kind.TRIGGER:
+        _read_trigger(document, publisher)
+        if document.why is not None:
+            texts += [name.text or "" for name in document.why.iter("{*}Name")]
+    draft.names = [name.strip() for text in texts for name in publishers.SOURCE_NAME.findall(text)]
+
+    before, before_err = (
+        number(params.get(name)) for name in (publisher.quiescent or ("", ""))[:2]
+    )
+    for mag, error, jd in publisher.magnitudes:
+        mjd = number(params.get(jd)) - JD_MINUS_MJD if jd else draft.mjd
+        point = Point(
+            mjd, publisher.band, number(params.get(mag)), number(params.get(error or "#"))
+        )
+        if not math.isnan(real_magnitude(before)):
+            point = point._replace(ref_mag=before, ref_mag_err=before_err)
+        draft.measure(point)
+
+
+def _source_id(template: str, ivorn: str, params: Params) -> str:
+    parts = _FIELD.split(template)
+    for i in range(1, len(parts), 2):
+        value = ivorn.partition("#")[2] if parts[i] == "#" else params.get(parts[i], "")
+        parts[i] = value.lstrip("0") if value.isdigit() else value
+        if parts[i] in publishers.PLACEHOLDER_NUMBERS:
+            return ""
+    return "".join(parts)
+
+
+def _read_trigger(document: Document, publisher: Publisher) -> None:
+    draft, params = document.draft, document.params
+    details = draft.details
+    details["trigger_class"] = publisher.trigger_class
+    if params.get("Def_NOT_a_GRB") == "true":
+        details["trigger_class"] = "other"
+    for name, (detail, factor) in publisher.numbers.items():
+        details[detail] = number(params.get(name)) * factor
+    for name in publishers.SKYMAP_PARAMS:
+        if name in params:
+            details.setdefault("skymap_url", web_address(params[name]))
+    if publisher.trigger_class == "gw" and document.what is not None:
+        for group in document.what.iterchildren("{*}Group"):
+            if (kind := group.get("type", "").lower()) in ("classification", "properties"):
+                members = group.iterchildren("{*}Param")
+                details[kind] = probabilities({p.get("name", ""): value_of(p) for p in members})
+    says_so = params.get("AlertType") == "Retraction" or params.get("retraction") == "1"
+    if says_so and not any(citation.cite == "retraction" for citation in draft.citations):
+        draft.citations.append(Citation("retraction", draft.source_id or draft.id))
+
+
+def _read_unknown(document: Document) -> None:
+    """With no row to go by: magnitudes by their UCDs, and the kind by what the packet holds."""
+    draft = document.draft
+    if document.what is not None:
+        _read_magnitudes(document.what, document)
+    concepts = "" if document.why is None else " ".join(map(str, document.why.itertext())).lower()
+    messenger = next((kind for word, kind in _MESSENGERS.items() if word in concepts), None)
+    if "dm" in document.params:
+        messenger = "frb"
+    if draft.points:
+        draft.kind = Kind.OPTICAL
+    elif (retracted := _retracted_kind(draft)) is not Kind.NOTICE:
+        draft.kind = retracted
+    elif math.isnan(draft.ra):
+        draft.kind = Kind.OPTICAL if draft.citations else Kind.NOTICE
+    elif messenger or draft.error_radius_deg > _COARSE_DEG:
+        draft.kind = Kind.TRIGGER
+        draft.details["trigger_class"] = messenger or "other"
+    else:
+        draft.kind = Kind.OPTICAL
+    if draft.kind is Kind.OPTICAL:
+        numbers = ((name, number(value)) for name, value in document.params.items())
+        kept = [(name[:64], value) for name, value in numbers if name and not math.isnan(value)]
+        draft.details["params"] = dict(kept[:_MOST_PARAMS])
+
+
+def _read_magnitudes(what: Element, document: Document) -> None:
+    """One measurement from the loose Params and one from each Group, where they have one."""
+    draft = document.draft
+    usual_band = next((v for k, v in document.params.items() if k.lower() in _BAND_PARAMS), "")
+    for group in (what, *what.iterchildren("{*}Group")):
+        found: dict[str, str] = {}
+        for param in group.iterchildren("{*}Param"):
+            name, ucd = param.get("name", "").lower(), param.get("ucd", "")
+            if use := _use_of(name, ucd.lower()):
+                found.setdefault(use, value_of(param))
+                if use == "mag" and "em.opt." in ucd:
+                    found["ucd_band"] = ucd.partition("em.opt.")[2].partition(";")[0]
+        if _NOT_THE_EVENT.search(group.get("name", "")) or not found.keys() & {"mag", "limit"}:
+            continue
+        mjd = number(found["mjd"]) if "mjd" in found else draft.mjd
+        mjd = number(found["jd"]) - JD_MINUS_MJD if "jd" in found else mjd
+        band = found.get("band") or found.get("ucd_band") or usual_band or "unknown"
+        values = (number(found.get(use)) for use in ("mag", "error", "limit"))
+        draft.measure(Point(mjd, band, next(values), next(values), next(values)))
+
+
+def _use_of(name: str, ucd: str) -> str | None:
+    if name in _BAND_PARAMS or ucd.startswith(("instr.bandpass", "instr.filter")):
+        return "band"
+    if name in ("mjd", "jd"):
+        return name
+    is_magnitude = "phot.mag" in ucd or (not ucd and re.match(r"(lim\w*)?mag(?!net|nif)", name))
+    if not is_magnitude or _NOT_THE_EVENT.search(name):
+        return None
+    if "stat.error" in ucd or _ERROR_NAME.search(name):
+        return "error"
+    return "limit" if "lim" in name else "mag"
+
+
+def _retracted_kind(draft: Draft) -> Kind:
+    """The kind of what the packet retracts; NOTICE if it retracts nothing."""
+    for citation in draft.citations:
+        if citation.cite == "retraction":
+            publisher = publisher_of(citation.id)
+            return publisher.kind if publisher else Kind.OPTICAL
+    return Kind.NOTICE
+
+
+def _says_test(document: Document, publisher: Publisher | None) -> bool:
+    params = document.params
+    for name, values in publishers.TEST_FLAGS.items():
+        if name in params and params[name].lower() in values:
+            return True
+    if publisher is None:
+        return False
+    if publisher.trigger_class == "gw":
+        return is_mock(params.get("GraceID", ""))
+    return publishers.TEST_NAME.search(document.draft.id.partition("#")[2]) is not None
+
+
+def _joining(citation: Citation, kind: Kind) -> Citation:
+    """An optical source and a trigger stay two objects, whichever cites the other."""
+    cited = publisher_of(citation.id)
+    if (
+        cited
+        and citation.cite != "retraction"
+        and {kind, cited.kind} == {Kind.OPTICAL, Kind.TRIGGER}
+    ):
+        return Citation(citation.cite, citation.id, joins=False)
+    return citation
