@@ -56,7 +56,6 @@ class Draft:
     citations: list[Citation] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
-    """JSON values. One that is None, NaN or empty is left out."""
     warnings: list[str] = field(default_factory=list)
     content: bytes = b""
     """Whatever else would make a revision if it changed, spelled alike on every route."""
@@ -98,6 +97,10 @@ class Draft:
                 point = point._replace(mag=mag, mag_err=error, limit_mag=limit)
             self.points.append(point)
 
+    def describe(self, **details: object) -> None:
+        """Take details, except those that are None, NaN or empty."""
+        self.details |= {k: v for k, v in details.items() if v == v and v not in (None, {})}
+
     def settle(self) -> None:
         """Refuse an alert that cannot be stored, and fill in the defaults."""
         checked(self.id, "alert's id")
@@ -113,10 +116,6 @@ class Draft:
         if self.names:
             names = dict.fromkeys(n for n in self.names if is_usable(n) and n != self.source_id)
             self.details["names"] = list(names)[:_MOST_NAMES]
-        self.details = {k: v for k, v in self.details.items() if v == v and v not in _NOTHING}
-
-
-_NOTHING: tuple[object, ...] = (None, "", [], {})
 
 
 def number(value: object) -> float:

@@ -105,13 +105,14 @@ def _locate(draft: Draft, place: Notice) -> None:
 
 
 def _describe(draft: Draft, notice: Notice, trigger_class: str) -> None:
-    draft.details = {detail: number(notice.get(key)) for key, detail in _NUMBERS.items()} | {
-        "trigger_class": trigger_class,
-        "classification": probabilities(member(notice, "classification")),
-        "properties": probabilities(member(notice, "properties")),
-        "skymap_url": web_address(notice.get("healpix_url")),
-        "has_skymap": True if embedded_file(notice.get("healpix_file")) else None,
-    }
+    draft.describe(
+        trigger_class=trigger_class,
+        classification=probabilities(member(notice, "classification")),
+        properties=probabilities(member(notice, "properties")),
+        skymap_url=web_address(notice.get("healpix_url")),
+        has_skymap=True if embedded_file(notice.get("healpix_file")) else None,
+        **{detail: number(notice.get(key)) for key, detail in _NUMBERS.items()},
+    )
     # A known source's name is shared by all of its outbursts.
     draft.names = [
         name

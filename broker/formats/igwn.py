@@ -1,6 +1,6 @@
 """Gravitational-wave notices of the IGWN, as GCN sends them (JSON) and as SCiMMA does (Avro)."""
 
-import binascii
+import json
 import re
 from base64 import b64decode
 
@@ -23,7 +23,7 @@ def embedded_file(value: object) -> bytes | None:
     if isinstance(value, str):
         try:
             return b64decode("".join(value.split()), validate=True) or None
-        except (binascii.Error, ValueError):
+        except ValueError:
             return None
     return value if isinstance(value, bytes) and value else None
 
@@ -46,19 +46,17 @@ def read(notice: Notice) -> list[Draft]:
     if event.get("skymap") and not skymap:
         draft.warnings.append("the sky map is garbled")
     significant = event.get("significant")
-    draft.details = {
-        "trigger_class": "gw",
-        "far": number(event.get("far")),
-        "significant": significant if isinstance(significant, bool) else None,
-        "classification": probabilities(member(event, "classification")),
-        "properties": probabilities(member(event, "properties")),
-        "url": web_address(member(notice, "urls").get("gracedb")),
-    }
-    stated = [draft.details[key] for key in ("classification", "properties")]
-    draft.content = ascii([draft.details["far"], *(sorted(s.items()) for s in stated)]).encode()
+    draft.describe(
+        trigger_class="gw",
+        far=number(event.get("far")),
+        significant=significant if isinstance(significant, bool) else None,
+        classification=probabilities(member(event, "classification")),
+        properties=probabilities(member(event, "properties")),
+        url=web_address(member(notice, "urls").get("gracedb")),
+    )
+    draft.content = json.dumps(draft.details, sort_keys=True).encode() + (skymap or b"")
     if skymap:
-        draft.details |= {"has_skymap": True, **_distance(skymap)}
-        draft.content += skymap
+        draft.describe(has_skymap=True, **_distance(skymap))
     return [draft]
 
 

@@ -4,11 +4,10 @@ import codecs
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePath
-from typing import Self
 
 import numpy as np
 
-from broker.formats import gcn, igwn, limits, notices
+from broker.formats import gcn, igwn, limits, notices, report
 from broker.formats.avro.framing import CONTAINER_MAGIC, WIRE_MAGIC, Block, Schema, Unwrapper
 from broker.formats.avro.program import compile_program
 from broker.formats.avro.scan import compiled_scan, scan
@@ -29,6 +28,7 @@ SURVEYS: dict[str, Survey] = {"candidate": ZTF, "diaSource": RUBIN}
 """The survey of an Avro schema, by a field at its top."""
 
 NOTICES: dict[str, Callable[[notices.Notice], list[Draft]]] = {
+    "tocsin_report": report.read,
     "superevent_id": igwn.read,
     "$schema": gcn.read,
     "alert_datetime": gcn.read,
@@ -75,18 +75,6 @@ class PacketReader:
         folders = [*filter(None, [schema_dir]), *folders_near(near)]
         self._unwrapper = Unwrapper(WireSchemas(folders, schema_registry, schema_cache))
         self._compiled = compiled
-
-    @classmethod
-    def for_paths(
-        cls,
-        paths: Sequence[Path],
-        schema_dir: Path | None = None,
-        schema_registry: str | None = None,
-        *,
-        schema_cache: Path | None = None,
-    ) -> Self:
-        """A reader for the packets at these paths."""
-        return cls(schema_dir, schema_registry, schema_cache=schema_cache, near=paths)
 
     def warm_up(self) -> None:
         """Load the compiled Avro loop now, so that the first packet does not wait for it."""

@@ -54,6 +54,7 @@ def ztf_packet(
     mag_err: float = 0.05,
     limit_mag: float = 20.5,
     sign: int = 1,
+    first_mjd: float | None = None,
     history: Sequence[Measurement] = (),
     forced: Sequence[Measurement] = (),
     context: Mapping[str, float] | None = None,
@@ -62,10 +63,11 @@ def ztf_packet(
 ) -> bytes:
     """A ZTF container. `context` sets fields of the candidate, such as `drb` or `sgscore1`."""
     detections = [mjd, *(point.mjd for point in history if point.mag is not None)]
+    first_mjd = first_mjd or min(detections)
     candidate = {
         **_ztf_point(Measurement(mjd, band, mag, mag_err, limit_mag, sign)),
         **{"candid": candid, "ra": ra, "dec": dec, "rb": 0.9, "drb": 0.99, "ssdistnr": -999.0},
-        **{"jdstarthist": min(detections) + JD_MINUS_MJD, "ndethist": len(detections)},
+        **{"jdstarthist": first_mjd + JD_MINUS_MJD, "ndethist": len(detections)},
         **(context or {}),
     }
     reference = {name: candidate.get(name) for name in ("distnr", "sigmagnr")}

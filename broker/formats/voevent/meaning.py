@@ -80,20 +80,18 @@ def _source_id(template: str, ivorn: str, params: Params) -> str:
 
 def _read_trigger(document: Document, publisher: Publisher) -> None:
     draft, params = document.draft, document.params
-    details = draft.details
-    details["trigger_class"] = publisher.trigger_class
-    if params.get("Def_NOT_a_GRB") == "true":
-        details["trigger_class"] = "other"
-    for name, (detail, factor) in publisher.numbers.items():
-        details[detail] = number(params.get(name)) * factor
-    for name in publishers.SKYMAP_PARAMS:
-        if name in params:
-            details.setdefault("skymap_url", web_address(params[name]))
+    disowned = params.get("Def_NOT_a_GRB") == "true"
+    skymaps = (params[name] for name in publishers.SKYMAP_PARAMS if name in params)
+    draft.describe(
+        trigger_class="other" if disowned else publisher.trigger_class,
+        skymap_url=web_address(next(skymaps, None)),
+        **{to: number(params.get(name)) * by for name, (to, by) in publisher.numbers.items()},
+    )
     if publisher.trigger_class == "gw" and document.what is not None:
         for group in document.what.iterchildren("{*}Group"):
             if (kind := group.get("type", "").lower()) in ("classification", "properties"):
-                members = group.iterchildren("{*}Param")
-                details[kind] = probabilities({p.get("name", ""): value_of(p) for p in members})
+                stated = {p.get("name", ""): value_of(p) for p in group.iterchildren("{*}Param")}
+                draft.describe(**{kind: probabilities(stated)})
     says_so = params.get("AlertType") == "Retraction" or params.get("retraction") == "1"
     if says_so and not any(citation.cite == "retraction" for citation in draft.citations):
         draft.citations.append(Citation("retraction", draft.source_id or draft.id))
@@ -122,7 +120,7 @@ def _read_unknown(document: Document) -> None:
     if draft.kind is Kind.OPTICAL:
         numbers = ((name, number(value)) for name, value in document.params.items())
         kept = [(name[:64], value) for name, value in numbers if name and not math.isnan(value)]
-        draft.details["params"] = dict(kept[:_MOST_PARAMS])
+        draft.describe(params=dict(kept[:_MOST_PARAMS]))
 
 
 def _read_magnitudes(what: Element, document: Document) -> None:

@@ -1,0 +1,48 @@
+"""An observer's follow-up result, in the packet that the API writes for it."""
+
+import json
+from math import nan
+
+from broker.formats.draft import Draft, Point
+from broker.formats.notices import Notice
+from schemas.alerts import Citation, Kind
+from schemas.errors import InvalidInputError
+
+FORMAT = "report"
+SURVEY = "followup"
+_RESERVED_DETAILS = frozenset({"names", "simulated"})
+
+
+def read(notice: Notice) -> list[Draft]:
+    """The alert in a report. It has no position, and joins the object that it cites."""
+    from pydantic import ValidationError
+
+    from schemas.reports import Report
+
+    try:
+        report = Report.model_validate(notice)
+        content = json.dumps(report.details, sort_keys=True, allow_nan=False, ensure_ascii=False)
+        content_bytes = f"{report.author}\0{report.sign}\0{content}".encode()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"]))
+        raise InvalidInputError(f"the report's {field} is invalid: {fault['msg']}") from error
+    except ValueError as error:
+        raise InvalidInputError(f"the report's details are not plain JSON: {error}") from error
+    if reserved := sorted(_RESERVED_DETAILS & report.details.keys()):
+        raise InvalidInputError(f"a report's details may not set {' or '.join(reserved)}")
+
+    draft = Draft(report.id, FORMAT, SURVEY, kind=Kind.REPORT, content=content_bytes)
+    draft.mjd = draft.issued_mjd = report.issued_mjd
+    if report.withdraws:
+        draft.citations = [Citation("retraction", report.withdraws)]
+    else:
+        draft.citations = [Citation("followup", report.object_id)]
+    for row in report.photometry:
+        mag, error, limit = (nan if v is None else v for v in (row.mag, row.mag_err, row.limit_mag))
+        sign = 0 if row.mag is None else report.sign
+        draft.points.append(Point(row.mjd, row.band, mag, error, limit, sign=sign))
+    draft.details = {**report.details, "author": report.author}
+    if draft.points:
+        draft.details["photometry_points"] = len(draft.points)
+    return [draft]
