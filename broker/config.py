@@ -12,6 +12,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from broker.context.settings import ContextSettings
 from broker.stream.kafka_settings import KafkaSettings
 from schemas.errors import InvalidInputError
 
@@ -46,6 +47,7 @@ class Settings(BaseSettings):
     simulated: bool = False
     """The home holds simulated alerts, and only those."""
     api: ApiSettings = ApiSettings()
+    context: ContextSettings = ContextSettings()
 
     @field_validator("kafka", mode="before")
     @classmethod

@@ -18,3 +18,9 @@ def separation_arcsec(first: FloatArray, second: FloatArray) -> FloatArray:
     chord = np.linalg.norm(first - second, axis=-1)
     angle: FloatArray = 2 * np.arcsin(np.minimum(chord / 2, 1)) * ARCSEC_PER_RADIAN
     return angle
+
+
+def ra_dec(vectors: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The inverse of `unit_vectors`, for vectors of any length."""
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))

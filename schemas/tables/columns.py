@@ -88,7 +88,7 @@ def positions(table: pa.Table, ra: str, dec: str) -> tuple[FloatArray, FloatArra
     return lon % 360, lat
 
 
-def times_mjd(table: pa.Table, name: str) -> FloatArray:
+def times_mjd(table: pa.Table, name: str, earliest: float = 10_000) -> FloatArray:
     """A column of MJDs, JDs or dates (UTC unless they name a zone) as MJD; NaN where empty."""
     if pa.types.is_temporal(table[name].type):
         micros = table[name].cast(pa.timestamp("us"), safe=False).cast(pa.int64())
@@ -100,7 +100,7 @@ def times_mjd(table: pa.Table, name: str) -> FloatArray:
         # A spreadsheet counts days from 1900, which puts this century at MJD 36,526 to 50,000.
         serial = (values > 36_526) & (values < 50_000) & _plain_numbers(table, name)
         _refuse(table, name, serial, "clearly an MJD: write dates, or call the column mjd")
-    _refuse(table, name, (mjd < 10_000) | (mjd > 100_000), "an MJD or a JD")
+    _refuse(table, name, (mjd < earliest) | (mjd > 100_000), "an MJD or a JD")
     return mjd
 
 

@@ -4,7 +4,7 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from typing import Any, BinaryIO, NamedTuple
 
@@ -18,6 +18,8 @@ BLOCK_BYTES = 1 << 24
 NUMBER = re.compile(r"[-+−]?[\d.,][\d.,:/eETZ+\- ]*")
 RULE = re.compile(r"[\s|,;:+]*[-=]{2}[-=\s|,;:+]*")
 """The line of dashes with which VizieR and Markdown end a header."""
+COMMENT = r"^#(\s|$|INFO|END)"
+"""A first cell that opens a comment, as `#12` and `#N/A` do not."""
 SEPARATOR = b"separator"
 """The schema metadata that holds the separator."""
 
@@ -58,9 +60,9 @@ def _candidates(lines: list[str], separator: str, expect: set[str]) -> Iterator[
         words = {name for name in names if name and not NUMBER.fullmatch(name)}
         expected = len(expect & {name_key(word) for word in words})
         commented = line.lstrip().startswith("#")
-        if words and (len(names) == width or (expected > 1 and not commented)):
-            if not (commented and width == 1):
-                yield Header(expected, len(words), not commented, -index, separator, names)
+        fits = len(names) == width > 1 if commented else len(names) == width or expected > 1
+        if words and fits:
+            yield Header(expected, len(words), not commented, -index, separator, names)
 
 
 def _find_header(lines: list[str], expect: Collection[str]) -> Header:
@@ -95,9 +97,15 @@ def scan_delimited(stream: BinaryIO, expect: Collection[str]) -> Iterator[pa.Tab
         blocks = _scan_cells(stream, header.separator, width)
     for columns in blocks:
         empty = False
-        yield _tidy(columns, header)
+        yield _tidy(columns, header.separator, header.names)
     if empty:
-        yield _tidy([pa.array([], pa.string())] * width, header)
+        yield _tidy([pa.array([], pa.string())] * width, header.separator, header.names)
+
+
+def scan_headless(stream: BinaryIO, names: Sequence[str]) -> Iterator[pa.Table]:
+    """As `scan_delimited`, for a file without a header whose cells are parted by one space."""
+    for columns in _scan_cells(stream, " ", len(names)):
+        yield _tidy(columns, " ", names)
 
 
 def scan_lines(stream: BinaryIO) -> Iterator[pa.Array]:
@@ -147,14 +155,14 @@ def _scan_cells(stream: BinaryIO, separator: str, width: int) -> Iterator[list[p
         yield table.columns
 
 
-def _tidy(columns: list[pa.Array], header: Header) -> pa.Table:
+def _tidy(columns: list[pa.Array], separator: str, names: Sequence[str]) -> pa.Table:
     """Trim the cells, and drop comments, empty rows and columns without a name."""
     trimmed = [pc.utf8_trim_whitespace(column) for column in columns]
     filled = [pc.not_equal(column, "") for column in trimmed]
-    keep = pc.and_not(reduce(pc.or_, filled), pc.starts_with(trimmed[0], "# "))
-    named = [i for i, name in enumerate(header.names) if name]
+    keep = pc.and_not(reduce(pc.or_, filled), pc.match_substring_regex(trimmed[0], COMMENT))
+    named = [i for i, name in enumerate(names) if name]
     table = pa.table(
         [pc.if_else(filled[i], trimmed[i], None) for i in named],
-        names=[header.names[i] for i in named],
+        names=[names[i] for i in named],
     )
-    return table.filter(keep).replace_schema_metadata({SEPARATOR: header.separator})
+    return table.filter(keep).replace_schema_metadata({SEPARATOR: separator})

@@ -4,7 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from schemas.errors import InvalidInputError
-from schemas.tables.delimited import scan_delimited
+from schemas.tables.delimited import scan_delimited, scan_headless
 
 ROWS_PER_PIECE = 1 << 20
 FIRST_ROW = b"first_row"
@@ -25,8 +25,13 @@ def read_table(source: Path | bytes, expect: Collection[str] = ()) -> pa.Table:
     return pa.concat_tables(scan_table(source, expect))
 
 
-def scan_table(source: Path | bytes, expect: Collection[str] = ()) -> Iterator[pa.Table]:
-    """A table in one or more pieces, for files larger than memory (not so a VOTable)."""
+def scan_table(
+    source: Path | bytes, expect: Collection[str] = (), headless: Sequence[str] = ()
+) -> Iterator[pa.Table]:
+    """A table in pieces, for files larger than memory (not so a VOTable).
+
+    `headless` names the columns of a text file that has no header and one space between cells.
+    """
     with open_binary(source) as stream:
         start = stream.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
         stream.seek(0)
@@ -36,6 +41,8 @@ def scan_table(source: Path | bytes, expect: Collection[str] = ()) -> Iterator[p
             pieces = _scan_fits(stream)
         elif start.startswith((b"<?xml", b"<VOTABLE", b"<!")):
             pieces = _scan_votable(stream)
+        elif headless:
+            pieces = scan_headless(stream, headless)
         else:
             pieces = scan_delimited(stream, expect)
         done = 0

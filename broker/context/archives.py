@@ -1,0 +1,121 @@
+"""Everything that the local archives say of a batch of objects."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from broker.context import shelf
+from broker.context.asteroids import Asteroids
+from broker.context.catalog import Catalog
+from broker.context.description import describe
+from broker.context.dust import DustMap
+from broker.context.inquiry import Clue, Inquiry, Library
+from schemas.arrays import FloatArray, Ragged, Records
+from schemas.context import Answer, Description
+from schemas.errors import UnavailableError
+
+Opened = Catalog | DustMap | Asteroids
+
+
+class Archives:
+    """The catalogues in one folder, which may be missing or empty."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.version = shelf.version_of({})
+        """Changes when the catalogues do."""
+        self.library = Library()
+        self._entries: dict[str, shelf.Entry] = {}
+        self._opened: dict[str, Opened] = {}
+        self._stamp: tuple[int, int] | None = None
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Pick up catalogues that were added or removed; True if there were any."""
+        before = self.version
+        while (stamp := self._manifest_stamp()) != self._stamp:
+            try:
+                self._open(shelf.installed(self.folder))
+            except (OSError, ValueError) as error:
+                if stamp == self._manifest_stamp():  # else it was replaced as we read
+                    raise UnavailableError(
+                        f"a catalogue is damaged ({error}); add it again, or remove it"
+                    ) from error
+            else:
+                self._stamp = stamp
+        return self.version != before
+
+    def _manifest_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = (self.folder / shelf.MANIFEST).stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def _open(self, entries: dict[str, shelf.Entry]) -> None:
+        library, opened = Library(), {}
+        for name, entry in sorted(entries.items(), key=lambda item: item[1].written.rows):
+            found = opened[entry.folder] = self._opened.get(entry.folder) or self._one(name, entry)
+            if isinstance(found, Catalog):
+                library.catalogs.append(found)
+            elif isinstance(found, DustMap):
+                library.dust[name] = found
+            else:
+                library.asteroids[name] = found
+        self.library, self._opened, self._entries = library, opened, entries
+        self.version = shelf.version_of(entries)
+
+    def _one(self, name: str, entry: shelf.Entry) -> Opened:
+        folder = self.folder / entry.folder
+        if entry.recipe.kind == "dust":
+            return DustMap(folder)
+        if entry.recipe.kind == "asteroids":
+            return Asteroids(folder)
+        return Catalog(name, entry.recipe, folder)
+
+    def missing_kinds(self) -> list[str]:
+        """The kinds of catalogue of which there is none."""
+        return shelf.missing_kinds(self._entries)
+
+    def annotate(
+        self,
+        sightings: Records,
+        curves: Ragged,
+        *,
+        host_elliptical: FloatArray | None = None,
+        types_until_mjd: float = -np.inf,
+        clues: Sequence[Clue] = (),
+    ) -> Records:
+        """One `CONTEXT` for each object, which its batch-mates do not affect.
+
+        Parameters
+        ----------
+        sightings, curves
+            Each object's leading `SIGHTING`, and its `POINT`s.
+        host_elliptical
+            The probability measured from an image of each host; NaN where there is none.
+        types_until_mjd
+            Spectroscopic types count if they were reported by then. The default, none, is what
+            scoring needs.
+        clues
+            Matches from remote archives.
+        """
+        found = Inquiry(self.library, sightings, curves, host_elliptical, types_until_mjd, clues)
+        return found.context
+
+    def describe(
+        self,
+        sighting: Records,
+        curve: Records,
+        *,
+        host_elliptical: float = np.nan,
+        types_until_mjd: float = -np.inf,
+        clues: Sequence[Clue] = (),
+        remote: Sequence[Answer] = (),
+    ) -> Description:
+        """One object's context, for people. `remote` holds the answers that gave the `clues`."""
+        curves, measured = Ragged.from_counts(curve, [len(curve)]), np.array([host_elliptical])
+        sightings = np.atleast_1d(sighting)
+        found = Inquiry(self.library, sightings, curves, measured, types_until_mjd, clues)
+        return describe(found, self.missing_kinds(), remote)

@@ -1,0 +1,44 @@
+"""Adds a file to the installed catalogues, by the writer that its kind needs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from broker.context import shelf
+from broker.context.dust import write_dust
+from broker.context.orbits import write_orbits
+from broker.context.recipe import Recipe
+from broker.context.sources import ROLES
+from broker.context.tns import write_tns
+from broker.context.writing import write_sources
+from schemas.errors import InvalidInputError
+from schemas.tables import scan_table
+
+
+def _write_table(path: Path, recipe: Recipe, folder: Path) -> shelf.Written:
+    expect = [*ROLES["ra"], *ROLES["dec"], *recipe.columns.values()]
+    return write_sources(scan_table(path, expect, recipe.headless), recipe, folder)
+
+
+WRITERS: dict[str, Callable[[Path, Recipe, Path], shelf.Written]] = {
+    "dust": write_dust,
+    "asteroids": write_orbits,
+    "tns": write_tns,
+}
+
+
+def add_catalog(
+    folder: Path, name: str, path: Path, recipe: Recipe, min_rows: int = 1
+) -> shelf.Entry:
+    """Install a file under this name. On any error, what was installed stays as it was."""
+    writer = partial(WRITERS.get(recipe.kind, _write_table), path, recipe)
+
+    def write(draft: Path) -> shelf.Written:
+        written = writer(draft)
+        if written.rows < min_rows:
+            message = f"{name} has {written.rows:,} rows where {min_rows:,} or more were expected"
+            raise InvalidInputError(message)
+        return written
+
+    # The Transient Name Server's daily files are merged, so there is only ever one.
+    return shelf.install(folder, "tns" if recipe.kind == "tns" else name, recipe, write)
