@@ -1,0 +1,132 @@
+"""The walk down the class tree, for one batch of objects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from broker.classify.anomaly import Typical
+from broker.classify.features.curves import Light, among
+from broker.classify.features.inputs import Inputs
+from broker.classify.flags import FLAGS
+from broker.classify.node import Node
+from broker.classify.priors import ANY_SURVEY, Priors, child_shares, class_shares
+from schemas.arrays import BoolArray, FloatArray, IntArray
+from schemas.tree import ROOT, TREE, ClassTree
+
+WORTH_ASKING = 0.002
+"""The experts of a node less probable than this are not run, and its children keep their priors."""
+UNTRAINED_SURVEY_WEIGHT = 0.6
+"""What the experts count for outside the surveys that they were calibrated on."""
+LARGEST_LOG_RATIO = 30.0
+
+
+class Cascade(msgspec.Struct, frozen=True):
+    """The fitted nodes for one kind of light."""
+
+    light: Light
+    surveys: list[str]
+    nodes: dict[str, Node]
+    typical: Typical | None
+
+
+@dataclass(frozen=True, slots=True)
+class Hearing:
+    """What the experts of one node said of some objects."""
+
+    name: str
+    node: Node
+    prior: FloatArray
+    voices: FloatArray
+    awake: BoolArray
+    level: IntArray
+    trust: FloatArray
+
+    def posterior(self, awake: BoolArray) -> FloatArray:
+        """P(child | node), were only these experts awake."""
+        log_ratios = self.node.fusion.log_ratios(self.voices, awake, self.level)
+        return self.node.revise(self.prior, log_ratios * self.trust[:, None])
+
+
+class Walker:
+    """A model's tree, priors and cascades, with what can be worked out before any batch."""
+
+    def __init__(self, tree: ClassTree, priors: Priors, cascades: list[Cascade]) -> None:
+        self.tree, self.cascades = tree, cascades
+        surveys = [ANY_SURVEY, *(name for name in priors if name != ANY_SURVEY)]
+        self._surveys = [name.encode() for name in surveys]
+        self._child_priors = {
+            node: np.array([child_shares(priors[survey], tree, node) for survey in surveys])
+            for node in tree.children
+        }
+        shares = [class_shares(priors[survey], tree) for survey in surveys]
+        self._leaf_priors = np.array([[share[leaf] for leaf in tree.leaves] for share in shares])
+        self.under = {
+            name: np.flatnonzero(column)
+            for name, column in zip(tree.ids, tree.membership.T, strict=True)
+        } | {ROOT: np.arange(len(tree.leaves))}
+        """The leaves below each class."""
+        self._standard = [self._standard_leaves(leaf) for leaf in tree.leaves]
+
+    def _standard_leaves(self, leaf: str) -> list[int]:
+        """The standard tree's leaves below the nearest class that the two trees share."""
+        shared = [name for name in self.tree.path(leaf) if name in TREE.ids]
+        return [
+            i for i, name in enumerate(TREE.leaves) if shared[-1:] and shared[-1] in TREE.path(name)
+        ]
+
+    def catalogue_log_ratios(self, inputs: Inputs) -> FloatArray:
+        """The archives' evidence for each leaf of this tree."""
+        stated = np.nan_to_num(inputs.context["log_ratio"].astype(float))
+        stated = stated.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
+        if self.tree.leaves == TREE.leaves:
+            return stated
+        ratios = np.zeros((len(inputs), len(self._standard)))
+        for leaf, standard in enumerate(self._standard):
+            if standard:
+                ratios[:, leaf] = np.logaddexp.reduce(stated[:, standard], 1) - np.log(
+                    len(standard)
+                )
+        return ratios
+
+    def flag_log_ratios(self, inputs: Inputs, name: str) -> FloatArray:
+        """One of the packet's own statements, for each leaf."""
+        leaves = np.zeros(len(self.tree.leaves))
+        for favoured in FLAGS[name].classes:
+            leaves[self.under.get(favoured, [])] = 1
+        return FLAGS[name].log_ratio(inputs)[:, None] * leaves
+
+    def start(self, inputs: Inputs) -> tuple[FloatArray, IntArray]:
+        """Each leaf's prior times the ratios of flags and catalogues, and which prior that was."""
+        which = np.zeros(len(inputs), np.int64)
+        for place, survey in enumerate(self._surveys):
+            which[among(inputs.survey, (survey,))] = place
+        stated = self.catalogue_log_ratios(inputs)
+        for name in FLAGS:
+            stated += self.flag_log_ratios(inputs, name)
+        return self._leaf_priors[which] * np.exp(stated), which
+
+    def descend(self, inputs: Inputs, weights: FloatArray, which: IntArray) -> Iterator[Hearing]:
+        """Revise the leaves' weights in place at each node that holds probability, from the top."""
+        for cascade in self.cascades:
+            ours = np.flatnonzero(inputs.light == cascade.light)
+            native = among(inputs.survey, tuple(name.encode() for name in cascade.surveys))
+            trust = np.where(native, 1.0, UNTRAINED_SURVEY_WEIGHT)
+            for name, node in cascade.nodes.items() if len(ours) else ():
+                held = weights[ours]
+                share = row_sums(held[:, self.under[name]]) / row_sums(held)
+                if not len(rows := ours[share >= WORTH_ASKING]):
+                    continue
+                prior = self._child_priors[name][which[rows]]
+                voices, awake = node.hear(inputs, rows, native)
+                hearing = Hearing(name, node, prior, voices, awake, inputs.level[rows], trust[rows])
+                factors = hearing.posterior(awake) / prior
+                for child, factor in zip(self.tree.children[name], factors.T, strict=True):
+                    weights[rows[:, None], self.under[child]] *= factor[:, None]
+                yield hearing
+
+
+def row_sums(values: FloatArray) -> FloatArray:
+    """Added from left to right. NumPy's own order depends on the array's shape and layout."""
+    return np.add.accumulate(values, axis=1)[:, -1]

@@ -1,0 +1,1 @@
+"""Labelled light curves: reading them, naming their classes, and cutting them."""

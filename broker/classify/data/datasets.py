@@ -1,0 +1,239 @@
+"""Data sets: a folder of `objects` and `photometry` tables, or one table of photometry."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from broker.classify.data.cuts import detection_mjd
+from broker.classify.data.labels import class_of
+from broker.classify.data.photometry import (
+    BAND_NAMES,
+    EXPECTED,
+    ID_NAMES,
+    categories,
+    optional_numbers,
+    read_points,
+    refuse,
+)
+from broker.classify.data.reference import Handling, handling_of
+from broker.classify.data.subtraction import subtract_reference
+from broker.classify.features.curves import DIFFERENCE_SURVEYS
+from schemas.alerts import PACKET_CONTEXT, POINT, SIGHTING, Kind
+from schemas.arrays import FloatArray, IntArray, Ragged, Records, blank, take
+from schemas.context import silent
+from schemas.errors import InvalidInputError, NotFoundError
+from schemas.evidence import Evidence
+from schemas.tables import (
+    DEC_NAMES,
+    RA_NAMES,
+    find_column,
+    positions,
+    read_table,
+    require_column,
+    texts,
+    times_mjd,
+)
+from schemas.tree import TREE, ClassTree
+
+LABEL_NAMES = ("label", "class", "type")
+A_V_PER_EBV = 3.1
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """Objects with their evidence and, where known, their classes."""
+
+    name: str
+    ids: list[str]
+    labels: list[str | None]
+    """Class ids of any depth."""
+    evidence: Evidence
+    types: list[str] | None = None
+    """The labels as the table spells them."""
+    groups: list[str] | None = None
+    """Objects of one group share a fold."""
+    discovery_mjd: FloatArray | None = None
+    """Where a curve runs from long before the event that made it an alert."""
+    weights: FloatArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def handling(self) -> Handling:
+        """What training must know of this set's traps."""
+        return handling_of(self.name)
+
+    def take(self, which: IntArray) -> Self:
+        """These objects, in this order."""
+        rows = which.tolist()
+        return replace(
+            self,
+            ids=[self.ids[i] for i in rows],
+            labels=[self.labels[i] for i in rows],
+            evidence=self.evidence.take(which),
+            types=self.types and [self.types[i] for i in rows],
+            groups=self.groups and [self.groups[i] for i in rows],
+            discovery_mjd=None if self.discovery_mjd is None else self.discovery_mjd[which],
+            weights=None if self.weights is None else self.weights[which],
+        )
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        message = str(error) if path.name in str(error) else f"{path}: {error}"
+        raise InvalidInputError(message, error.field) from error
+
+
+def table_in(folder: Path, stem: str) -> Path | None:
+    """The folder's table of this name, in whatever format."""
+    found = sorted(p for p in folder.iterdir() if p.name.casefold().partition(".")[0] == stem)
+    if len(found) > 1:
+        raise InvalidInputError(
+            f"{folder} holds both {found[0].name} and {found[1].name}: keep one"
+        )
+    return found[0] if found else None
+
+
+def _ids(table: pa.Table, name: str) -> tuple[list[str], IntArray]:
+    ids, which = categories(table, name)
+    refuse((np.array(ids, str) == "")[which], f"there is no id in the column {name}", name)
+    return ids, which
+
+
+def _guess_survey(photometry: pa.Table | None) -> str:
+    bands = categories(photometry, require_column(photometry, BAND_NAMES))[0] if photometry else []
+    return "crts" if [band.casefold() for band in bands] == ["v_css"] else "ztf"
+
+
+def _curves(points: Records, owners: IntArray, size: int) -> Ragged:
+    """In order of time, whatever the order of the rows, and without exact repeats."""
+    values = (np.nan_to_num(points[name], nan=99) for name in ("limit_mag", "flux_njy", "mag"))
+    keys = (*values, np.ascontiguousarray(points["band"]).view(">u8"), points["mjd"], owners)
+    order, new = np.lexsort(keys), np.ones(len(points), bool)
+    new[1:] = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
+    order = order[new]
+    points["known_mjd"] = points["issued_mjd"] = points["mjd"]
+    return Ragged.from_counts(take(points, order), np.bincount(owners[order], minlength=size))
+
+
+def _describe(objects: pa.Table, evidence: Evidence, rows: IntArray, redshift: bool) -> None:
+    """Copy what an alert would have carried. Columns that come with a label are never read."""
+    sightings, context = evidence.sightings, evidence.context
+    ra, dec = find_column(objects, RA_NAMES), find_column(objects, DEC_NAMES)
+    if ra and dec:
+        sightings["ra"][rows], sightings["dec"][rows] = positions(objects, ra, dec)
+    for name in PACKET_CONTEXT:
+        sightings[name][rows] = optional_numbers(objects, (name,))
+    if first := find_column(objects, ("first_mjd", "jdstarthist")):
+        sightings["first_mjd"][rows] = times_mjd(objects, first)
+    ebv = optional_numbers(objects, ("ebv", "ebv_mag", "mwebv"))
+    context["ebv_mag"][rows] = np.fmax(ebv, optional_numbers(objects, ("a_v",)) / A_V_PER_EBV)
+    context["host_redshift"][rows] = optional_numbers(objects, ("host_redshift", "host_photoz"))
+    if redshift:
+        context["redshift"][rows] = optional_numbers(objects, ("redshift",))
+
+
+def _spread(
+    objects: pa.Table, aliases: tuple[str, ...], rows: IntArray, size: int
+) -> list[str] | None:
+    """A column of text, placed at these objects."""
+    name = next(filter(None, (find_column(objects, (alias,)) for alias in aliases)), None)
+    if name is None:
+        return None
+    values = np.full(size, "", object)
+    values[rows] = texts(objects, name)
+    return list(values)
+
+
+def _classes(types: list[str], coarse: list[str] | None, tree: ClassTree) -> list[str | None]:
+    """Where a table also has coarse classes, an empty one marks a type that is not to be trusted."""
+    known = {name: class_of(name, tree) for name in {*types, *(coarse or ())}}
+    if coarse is None:
+        return [known[name] for name in types]
+    return [
+        (known[name] or known[group]) if group else None
+        for name, group in zip(types, coarse, strict=True)
+    ]
+
+
+def read_dataset(
+    path: Path,
+    survey: str | None = None,
+    *,
+    tree: ClassTree = TREE,
+    redshift: bool = False,
+    zeropoint: float | None = None,
+) -> Dataset:
+    """Read a folder or a single light-curve file.
+
+    Parameters
+    ----------
+    survey
+        Without one, CRTS if the only band is `V_CSS` and otherwise ZTF.
+    redshift
+        Whether to read the spectroscopic `redshift`, which is known only after a spectrum.
+    zeropoint
+        The magnitude of a flux of 1, where there is no such column. The default is for nJy.
+    """
+    if not path.exists():
+        raise NotFoundError(f"there is no file or folder {path}", "path")
+    objects_path = table_in(path, "objects") if path.is_dir() else None
+    photometry_path = table_in(path, "photometry") if path.is_dir() else path
+    if not (objects_path or photometry_path):
+        raise InvalidInputError(f"{path} holds no table named photometry or objects", "path")
+    name = path.resolve().name if path.is_dir() else path.name.partition(".")[0]
+
+    places: dict[str, int] = {}
+    objects, described = None, np.zeros(0, np.int64)
+    if objects_path:
+        with _naming(objects_path):
+            objects = read_table(objects_path, (*ID_NAMES, *LABEL_NAMES, "ra"))
+            ids, described = _ids(objects, require_column(objects, ID_NAMES))
+            refuse(
+                described != np.arange(len(described)), "its object is listed twice", "object_id"
+            )
+            places = {name: place for place, name in enumerate(ids)}
+    points, owners, total = blank(POINT, 0), np.zeros(0, np.int64), False
+    with _naming(photometry_path or path):
+        photometry = read_table(photometry_path, EXPECTED) if photometry_path else None
+        survey = (survey or _guess_survey(photometry)).casefold()
+        if photometry is not None:
+            points, total = read_points(photometry, survey, zeropoint)
+            column = (require_column if objects else find_column)(photometry, ID_NAMES)
+            ids, owners = (
+                _ids(photometry, column) if column else ([name], np.zeros(len(points), int))
+            )
+            owners = np.array([places.setdefault(i, len(places)) for i in ids], np.int64)[owners]
+            if objects is None:
+                described, firsts = np.unique(owners, return_index=True)
+                objects = photometry.take(firsts)
+    if not places or objects is None:
+        raise InvalidInputError(f"{path} holds no objects", "path")
+
+    size, handling = len(places), handling_of(name)
+    curves = _curves(points, owners, size)
+    if (total or handling.total_light) and survey.encode() in DIFFERENCE_SURVEYS:
+        curves = subtract_reference(curves)
+    evidence = Evidence(blank(SIGHTING, size), curves, silent(size))
+    sightings = evidence.sightings
+    sightings["survey"], sightings["kind"] = survey.encode(), Kind.OPTICAL
+    sightings["mjd"] = sightings["issued_mjd"] = detection_mjd(curves, len(points))
+    discovery_mjd = None
+    with _naming(objects_path or path):
+        _describe(objects, evidence, described, redshift)
+        types = _spread(objects, LABEL_NAMES, described, size) or [""] * size
+        labels = _classes(types, _spread(objects, ("label_group",), described, size), tree)
+        groups = _spread(objects, handling.fold_columns, described, size)
+        if column := find_column(objects, ("discovery_mjd",)):
+            discovery_mjd = np.full(size, np.nan)
+            discovery_mjd[described] = times_mjd(objects, column)
+    return Dataset(name, list(places), labels, evidence, types, groups, discovery_mjd)

@@ -1,0 +1,29 @@
+"""Cross-validation folds, in which an object keeps its place across data sets."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+from broker.classify.data.datasets import Dataset
+
+FOLDS = 5
+
+
+def stable_number(name: str, salt: str = "") -> int:
+    """A number that depends on the name alone."""
+    return int.from_bytes(hashlib.blake2b(f"{salt}{name}".encode(), digest_size=7).digest())
+
+
+def assign_folds(datasets: Sequence[Dataset], folds: int = FOLDS) -> dict[str, int]:
+    """Every object's fold: by its id or, in a set with groups, by its group, largest first."""
+    fold = {name: stable_number(name) % folds for dataset in datasets for name in dataset.ids}
+    for dataset in datasets:
+        if dataset.groups:
+            pairs = zip(dataset.groups, dataset.labels, strict=True)
+            sizes = Counter(group for group, label in pairs if label)
+            loads, place = [0] * folds, {}
+            for group in sorted(set(dataset.groups), key=lambda group: (-sizes[group], group)):
+                place[group] = loads.index(min(loads))
+                loads[place[group]] += sizes[group]
+            fold.update(zip(dataset.ids, map(place.__getitem__, dataset.groups), strict=True))
+    return fold

@@ -1,0 +1,165 @@
+"""Experts: a learner, the evidence that it reads, and when it abstains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import msgspec
+import numpy as np
+
+from broker.classify.features.curves import Light
+from broker.classify.features.inputs import Has, Inputs, column_names
+from broker.classify.learners import cells, dmdt, neighbours, network, templates, trees
+from broker.classify.learners.base import Learner, Sample
+from broker.classify.probability import log_softmax
+from schemas.arrays import BoolArray, FloatArray, IntArray
+
+Fitted = (
+    trees.Trees
+    | network.Network
+    | neighbours.Neighbours
+    | cells.Cells
+    | dmdt.DmDt
+    | templates.Templates
+)
+"""What a model file may hold."""
+SURE = 7.0
+"""No expert's log-probability counts as lower than minus this."""
+RANGE_MARGIN_MAG = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    """A way to fit a learner."""
+
+    words: str
+    fit: Callable[[Sample], Learner]
+    cost_us: float
+    """Roughly what it adds to the time for an object, which it must earn."""
+    bagged: bool = False
+    """Whether the fits of the cross-validation folds are kept and averaged, in place of a refit."""
+
+
+METHODS = {
+    "naive_bayes": Method("naive Bayes", cells.fit_naive_bayes, 1),
+    "bayesian_network": Method("Bayesian network", cells.fit_bayesian_network, 1),
+    "dbnn": Method("DBNN", cells.fit_dbnn, 1),
+    "lda": Method("linear discriminant", network.fit_discriminant, 2),
+    "knn": Method("nearest neighbours", neighbours.fit_neighbours, 8),
+    "svm": Method("support vector machine", neighbours.fit_svm, 10),
+    "tree": Method("decision tree", trees.fit_tree, 1),
+    "forest": Method("forest", trees.fit_forest, 4, bagged=True),
+    "boosting": Method("boosted trees", trees.fit_boosting, 8, bagged=True),
+    "network": Method("neural network", network.fit_network, 10, bagged=True),
+    "dmdt": Method("Δm-Δt histograms", dmdt.fit_dmdt, 3),
+    "templates": Method("Gaussian-process templates", templates.fit_templates, 50),
+}
+GENERAL = (
+    *("naive_bayes", "lda", "knn", "svm", "tree", "dbnn"),
+    *("forest", "boosting", "network"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A body of evidence that experts may read."""
+
+    words: str
+    tables: tuple[str, ...]
+    wakes: Has
+    """An expert abstains unless the object has at least one of these."""
+    methods: tuple[str, ...] = GENERAL
+    lights: tuple[Light, ...] = (Light.DIFFERENCE,)
+    under: tuple[str, ...] | None = None
+    """The top-level classes of the standard tree below which it is tried; None for everywhere."""
+    transfers: bool = False
+    """Whether it holds for a survey or a brightness that training did not see."""
+
+
+_PERSISTENT = ("root", "stochastic", "periodic", "moving")
+SOURCES = {
+    "pairs": Source(
+        "changes in brightness", ("sampled",), Has.PAIRS, ("dmdt",), tuple(Light), transfers=True
+    ),
+    "surroundings": Source(
+        "the packet's nearest sources",
+        ("around",),
+        Has.CONTEXT,
+        ("naive_bayes", "bayesian_network", "dbnn", "forest"),
+        under=_PERSISTENT,
+    ),
+    "packet": Source(
+        "the last 30 days and their context",
+        ("around", "signed", "recent", "recent_limits", "total"),
+        Has.CONTEXT | Has.SIGN,
+        under=_PERSISTENT,
+    ),
+    "history": Source("the light curve", ("history", "limits"), Has.DETECTIONS, under=_PERSISTENT),
+    "total_light": Source(
+        "the light curve", ("history", "sky"), Has.DETECTIONS, lights=(Light.TOTAL,)
+    ),
+    "folded": Source(
+        "the period and folded curve",
+        ("period", "history"),
+        Has.MANY_POINTS,
+        ("forest", "boosting", "network"),
+        (Light.TOTAL,),
+        under=("periodic",),
+    ),
+    "outburst": Source(
+        "the outburst's shape and colour",
+        ("shape", "missed", "distance"),
+        Has.G_OR_R,
+        under=("transient",),
+    ),
+    "epochs": Source(
+        "the outburst's points and limits",
+        ("event",),
+        Has.G_OR_R,
+        ("templates",),
+        under=("transient",),
+    ),
+}
+
+
+@cache
+def _places(source: str, columns: tuple[str, ...]) -> IntArray:
+    names = {name: place for place, name in enumerate(column_names(SOURCES[source].tables))}
+    return np.array([names[column] for column in columns])
+
+
+class Expert(msgspec.Struct, frozen=True):
+    """One voice at one node."""
+
+    source: str
+    method: str
+    columns: tuple[str, ...]
+    children: list[int]
+    """Those of the node's children that it has learnt. Of the others it says nothing."""
+    log_mix: FloatArray
+    faintest_mag: float
+    """Of its training objects' peaks."""
+    learners: list[Fitted]
+
+    @property
+    def name(self) -> str:
+        """Its id in a model's recipe."""
+        return f"{self.source}/{self.method}"
+
+    def awake(self, inputs: Inputs, native: BoolArray) -> BoolArray:
+        """The objects that it speaks of; `native` marks those of a survey it was trained on."""
+        source = SOURCES[self.source]
+        familiar = native & ~(inputs.brightest_mag > self.faintest_mag + RANGE_MARGIN_MAG)
+        return inputs.having(source.wakes) & (familiar | source.transfers)
+
+    def read(self, matrix: FloatArray) -> FloatArray:
+        """Its own columns of its source's matrix."""
+        return matrix.take(_places(self.source, self.columns), axis=1)
+
+    def log_ratios(self, matrix: FloatArray, children: int) -> FloatArray:
+        """For each child, the log of how much likelier it is than before this evidence."""
+        x = self.read(matrix)
+        logits = sum(learner.logits(x) for learner in self.learners) / len(self.learners)
+        ratios = np.zeros((len(x), children))
+        ratios[:, self.children] = np.maximum(log_softmax(np.asarray(logits)), -SURE) - self.log_mix
+        return ratios

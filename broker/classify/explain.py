@@ -1,0 +1,102 @@
+"""A posterior in words: which experts spoke at each node, and how far each moved it."""
+
+import msgspec
+import numpy as np
+
+from broker.classify.cascade import Hearing, Walker
+from broker.classify.experts import METHODS, SOURCES
+from broker.classify.features.inputs import Inputs
+from broker.classify.flags import FLAGS
+from broker.classify.wording import evidence_words
+from schemas.arrays import FloatArray
+from schemas.tree import ROOT
+
+WORTH_TELLING = 0.05
+"""Nodes less probable than this are left out."""
+AUDIBLE_BITS = 0.05
+
+
+class Voice(msgspec.Struct):
+    """What one expert said at a node."""
+
+    expert: str
+    bits: float
+    """How far it moved log2 of the odds on the node's likeliest child; negative is against."""
+    text: str
+
+
+class Verdict(msgspec.Struct):
+    """One node's decision. The evidence reaches as deep as the nodes that are `reached`."""
+
+    node: str
+    probability: float
+    """Of the node itself."""
+    children: dict[str, float]
+    """P(child | node)."""
+    favours: str
+    reached: bool
+    """False where nothing spoke, and the children have only their priors."""
+    voices: list[Voice]
+    abstained: list[str]
+
+
+def _log2_odds(weights: FloatArray, child: int) -> float:
+    return float(
+        np.log2(weights[child] + 1e-300) - np.log2(np.delete(weights, child).sum() + 1e-300)
+    )
+
+
+def _experts(hearing: Hearing, inputs: Inputs, best: int) -> tuple[list[Voice], list[str]]:
+    """Experts are correlated, so each is credited with its weighted share of the fused evidence."""
+    voices, abstained = [], []
+    node, prior = hearing.node, hearing.prior
+    before = _log2_odds(prior[0], best)
+    silent = np.zeros_like(hearing.voices)
+    bias = node.fusion.log_ratios(silent, hearing.awake, hearing.level)
+    heard = np.zeros_like(hearing.voices)
+    speaking = np.flatnonzero(hearing.awake[:, 0])
+    for place, expert in enumerate(node.experts):
+        name = f"{METHODS[expert.method].words} on {SOURCES[expert.source].words}"
+        if place not in speaking:
+            abstained.append(name)
+            continue
+        heard[place] = hearing.voices[place]
+        unheard = 1 - (len(voices) + 1) / len(speaking)
+        so_far = node.fusion.log_ratios(heard, hearing.awake, hearing.level) - unheard * bias
+        after = _log2_odds(node.revise(prior, so_far * hearing.trust)[0], best)
+        voices.append(Voice(name, round(after - before, 2), evidence_words(expert.source, inputs)))
+        before = after
+    return voices, abstained
+
+
+def explain(walker: Walker, inputs: Inputs, leaves: FloatArray, adapted: bool) -> list[Verdict]:
+    """The verdicts for a batch of one object, whose final probabilities are `leaves`."""
+    weights, which = walker.start(inputs)
+    hearings = {hearing.name: hearing for hearing in walker.descend(inputs, weights, which)}
+    stated = {
+        (name, flag.words(inputs)): walker.flag_log_ratios(inputs, name)[0]
+        for name, flag in FLAGS.items()
+    }
+    stated["catalogues", "matches in the archives"] = walker.catalogue_log_ratios(inputs)[0]
+    if adapted:
+        stated["adaptation", "what was learnt of this survey"] = np.log(
+            (leaves + 1e-300) / (weights[0] + 1e-300)
+        )
+    verdicts = []
+    for name, children in walker.tree.children.items():
+        under = [walker.under[child] for child in children]
+        shares = np.array([leaves[part].sum() for part in under])
+        if shares.sum() < WORTH_TELLING and name != ROOT:
+            continue
+        best = int(shares.argmax())
+        voices, abstained = _experts(hearings[name], inputs, best) if name in hearings else ([], [])
+        for (expert, text), log_ratios in stated.items():
+            without = np.array([(leaves * np.exp(-log_ratios))[part].sum() for part in under])
+            if abs(bits := _log2_odds(shares, best) - _log2_odds(without, best)) >= AUDIBLE_BITS:
+                voices.append(Voice(expert, round(bits, 2), text))
+        within = dict(zip(children, (shares / shares.sum()).tolist(), strict=True))
+        probability = min(float(shares.sum()), 1.0)
+        verdicts.append(
+            Verdict(name, probability, within, children[best], bool(voices), voices, abstained)
+        )
+    return verdicts

@@ -1,0 +1,1 @@
+"""Numbers that describe an object, shared by training, offline classification and the workers."""

@@ -1,0 +1,122 @@
+"""Light curves as the plain columns that the compiled kernels read."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.alerts import Origin
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records
+from schemas.evidence import Evidence
+
+
+class Light(IntEnum):
+    """What a survey's magnitudes measure. Each kind has a cascade of its own."""
+
+    DIFFERENCE = 0
+    TOTAL = 1
+
+
+RANKED_SURVEYS = (b"ztf", b"crts", b"rubin")
+"""An object seen by several surveys is judged as one of the first of these that detected it."""
+DIFFERENCE_SURVEYS = (b"ztf", b"rubin")
+FOLLOWUP = b"followup"
+BANDS = (b"g", b"r", b"i", b"z", b"y", b"u")
+G, R, OTHER_BAND = 0, 1, len(BANDS)
+NJY_ZEROPOINT = 31.4
+MAG_PER_LN = 2.5 / np.log(10)
+DETECTION_SIGMA = 5.0
+DEFAULT_MAG_ERR = 0.1
+MAG_ERR_RANGE = (0.005, 1.0)
+PLAUSIBLE_MAG = (-5.0, 35.0)
+SAME_SOURCE_ARCSEC = 1.5
+
+
+class Curves(NamedTuple):
+    """Object `i` has the points `offsets[i]:offsets[i + 1]`, in order of time."""
+
+    offsets: IntArray
+    mjd: FloatArray
+    band: IntArray
+    mag: FloatArray
+    """NaN for an upper limit."""
+    err: FloatArray
+    limit: FloatArray
+    sign: IntArray
+    ref_mag: FloatArray
+    """Of a reference source at the same position; NaN if there is none."""
+
+
+def _word(name: bytes) -> int:
+    """An eight-byte name as the integer that it is stored as, which compares much faster."""
+    return int.from_bytes(name, "little")
+
+
+def _words(names: Records) -> IntArray:
+    return np.ascontiguousarray(names).view("<u8")
+
+
+def among(names: Records, wanted: tuple[bytes, ...]) -> BoolArray:
+    """`np.isin` for eight-byte names."""
+    words, found = _words(names), np.zeros(len(names), bool)
+    for name in wanted:
+        found |= words == _word(name)
+    return found
+
+
+def count_in(flags: BoolArray, offsets: IntArray) -> IntArray:
+    """How many of each object's points are flagged."""
+    running = np.zeros(len(flags) + 1, np.int64)
+    np.cumsum(flags, out=running[1:])
+    return np.diff(running[offsets])
+
+
+def measured(points: Records) -> tuple[FloatArray, FloatArray, FloatArray, IntArray]:
+    """Magnitude, error, limit and sign. A forced or bare flux counts as an alert would have."""
+    mag, err = points["mag"].copy(), points["mag_err"].copy()
+    limit, sign = points["limit_mag"].astype(float), points["sign"].copy()
+    fluxed = np.flatnonzero(
+        (points["flux_err_njy"] > 0) & (np.isnan(mag) | (points["origin"] == Origin.FORCED))
+    )
+    flux = points["flux_njy"][fluxed].astype(float)
+    noise = points["flux_err_njy"][fluxed].astype(float)
+    significant = np.where(np.abs(flux) >= DETECTION_SIGMA * noise, np.abs(flux), np.nan)
+    with np.errstate(invalid="ignore"):
+        mag[fluxed] = NJY_ZEROPOINT - 2.5 * np.log10(significant)
+        err[fluxed] = MAG_PER_LN * noise / significant
+    limit[fluxed] = NJY_ZEROPOINT - 2.5 * np.log10(DETECTION_SIGMA * noise)
+    sign[fluxed] = np.where(flux < 0, -1, 1)
+    for values in (mag, limit):
+        values[~((values > PLAUSIBLE_MAG[0]) & (values < PLAUSIBLE_MAG[1]))] = np.nan
+    sign[np.isnan(mag)] = 0
+    return mag, np.clip(np.where(err > 0, err, DEFAULT_MAG_ERR), *MAG_ERR_RANGE), limit, sign
+
+
+def select(evidence: Evidence) -> tuple[Curves, Records, IntArray]:
+    """Each object's points of one kind of light, the survey it is judged as, and that `Light`."""
+    points, offsets = evidence.curves.rows, evidence.curves.offsets
+    owners = evidence.curves.owners
+    mag, err, limit, sign = measured(points)
+    seen, source = ~np.isnan(mag), np.ascontiguousarray(points["survey"])
+
+    survey = evidence.sightings["survey"].copy()
+    own = _words(source) == _words(survey)[owners]
+    if not own.all():
+        for name in reversed(RANKED_SURVEYS):
+            survey[count_in(seen & among(source, (name,)), offsets) > 0] = name
+        own = _words(source) == _words(survey)[owners]
+    signed = count_in(own & (sign != 0), offsets) > 0
+    difference = among(survey, DIFFERENCE_SURVEYS) | (signed & ~among(survey, RANKED_SURVEYS))
+    keep = own | among(source, (FOLLOWUP,))
+    keep |= difference[owners] & among(source, DIFFERENCE_SURVEYS)
+    keep &= np.isfinite(points["mjd"]) & (seen | ~np.isnan(limit))
+
+    names, band = _words(points["band"]), np.full(len(points), OTHER_BAND, np.int8)
+    for code, name in enumerate(BANDS):
+        band[names == _word(name)] = code
+    ref_mag = points["ref_mag"].astype(float)
+    ref_mag[(points["ref_dist_arcsec"] > SAME_SOURCE_ARCSEC) | ~(ref_mag > 0)] = np.nan
+    kept = np.concatenate([[0], np.cumsum(count_in(keep, offsets))]).astype(np.int64)
+    columns = (points["mjd"], band, mag, err, limit, sign, ref_mag)
+    light = np.where(difference, Light.DIFFERENCE, Light.TOTAL)
+    return Curves(kept, *(column[keep] for column in columns)), survey, light

@@ -1,0 +1,125 @@
+"""A trained model: what it predicts, how it explains itself, and its file."""
+
+import gzip
+import hashlib
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from broker.classify.adapt.layer import Adaptation
+from broker.classify.anomaly import FEWEST_DETECTIONS
+from broker.classify.cascade import Cascade, Walker, row_sums
+from broker.classify.experts import SOURCES
+from broker.classify.explain import Verdict, explain
+from broker.classify.features.inputs import Inputs, column_names
+from broker.classify.priors import Priors
+from schemas.errors import InvalidInputError, NotFoundError
+from schemas.evidence import Evidence, Posteriors
+from schemas.tree import ClassTree
+
+SHIPPED = Path(__file__).with_name("default.model")
+BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Model:
+    """A class tree, its priors for each survey, and a cascade for each kind of light."""
+
+    classes: dict[str, Any]
+    """The tree, as `ClassTree` takes it."""
+    priors: Priors
+    cascades: list[Cascade]
+    trained_on: dict[str, int] = field(default_factory=dict)
+    """The number of labelled objects in each data set."""
+    adaptation: Adaptation | None = None
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> Self:
+        """Read a model file, or the one that ships with Tocsin."""
+        path = path or SHIPPED
+        if not path.is_file():
+            raise NotFoundError(f"there is no model file {path}", "model")
+        try:
+            content = gzip.decompress(path.read_bytes())
+            model = msgspec.msgpack.decode(content, type=cls, dec_hook=_decode_array)
+        except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError) as error:
+            raise InvalidInputError(f"{path} is not a Tocsin model: {error}", "model") from error
+        for cascade in model.cascades:
+            for expert in (expert for node in cascade.nodes.values() for expert in node.experts):
+                tables = SOURCES[expert.source].tables if expert.source in SOURCES else ()
+                if not set(expert.columns) <= set(column_names(tables)):
+                    message = f"{path} reads features that this Tocsin lacks; train it again"
+                    raise InvalidInputError(message, "model")
+        vars(model)["version"] = _version(content)
+        return model
+
+    def save(self, path: Path) -> None:
+        """Write the model, as compressed MessagePack. A reader never sees half a file."""
+        partial = path.with_name(f".{path.name}.partial")
+        partial.write_bytes(gzip.compress(self._content(), 6, mtime=0))
+        partial.replace(path)
+
+    def _content(self) -> bytes:
+        return msgspec.msgpack.encode(self, enc_hook=_encode_array)
+
+    @cached_property
+    def version(self) -> str:
+        """A digest of the model's content."""
+        return _version(self._content())
+
+    @cached_property
+    def tree(self) -> ClassTree:
+        """The classes that it tells apart."""
+        return ClassTree(self.classes)
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self.tree, self.priors, self.cascades)
+
+    def predict(self, evidence: Evidence) -> Posteriors:
+        """Each object's posterior, which depends on its own evidence alone."""
+        if len(evidence) > BATCH:
+            batches = np.array_split(np.arange(len(evidence)), -(-len(evidence) // BATCH))
+            parts = [self.predict(evidence.take(rows)) for rows in batches]
+            leaves = np.concatenate([part.leaves for part in parts])
+            return Posteriors(leaves, np.concatenate([part.anomaly for part in parts]))
+        inputs = Inputs(evidence)
+        weights, which = self._walker.start(inputs)
+        for _ in self._walker.descend(inputs, weights, which):
+            pass
+        leaves = weights / row_sums(weights)[:, None]
+        if self.adaptation:
+            leaves = self.adaptation.apply(evidence, leaves, self.tree)
+        anomaly = np.full(len(evidence), np.nan)
+        for cascade in self.cascades:
+            judged = (inputs.light == cascade.light) & (inputs.detections >= FEWEST_DETECTIONS)
+            judged &= np.isin(inputs.survey, [name.encode() for name in cascade.surveys])
+            if cascade.typical and judged.any():
+                anomaly[judged] = cascade.typical.anomaly(inputs, np.flatnonzero(judged))
+        return Posteriors(leaves, anomaly)
+
+    def explain(self, evidence: Evidence) -> list[Verdict]:
+        """Why one object has its posterior, node by node from the root."""
+        leaves = self.predict(evidence).leaves[0]
+        adapted = self.adaptation is not None
+        return explain(self._walker, Inputs(evidence), leaves, adapted)
+
+
+def _version(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def _encode_array(value: Any) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    return value.dtype.str, value.shape, value.tobytes()
+
+
+def _decode_array(_: type, value: Any) -> object:
+    dtype, shape, data = value
+    return np.frombuffer(data, dtype).reshape(shape).copy()

@@ -1,0 +1,1 @@
+"""Fitting a model: examples for each node, then its experts, then their fusion."""

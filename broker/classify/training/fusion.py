@@ -1,0 +1,124 @@
+"""Fitting the weights with which a node's experts are fused, on their out-of-fold voices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from broker.classify.features.inputs import LEVEL_STARTS
+from broker.classify.node import Fusion, as_sets
+from broker.classify.probability import log_loss, softmax
+from schemas.arrays import BoolArray, FloatArray, IntArray
+
+LEVELS = len(LEVEL_STARTS) + 1
+FEWEST_ROWS = 150
+WEIGHT_PULL, BIAS_PULL, LEVEL_PULL = 4.0, 2.0, 25.0
+"""Precisions of Gaussian priors: towards a plain average, and of a level towards all levels."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Held-out rows, weighted to the prior, with weights that sum to the number of objects."""
+
+    voices: FloatArray
+    """Shape (experts, rows, children)."""
+    offsets: FloatArray
+    """The log-prior, and very low for a child that these rows lack."""
+    y: IntArray
+    weight: FloatArray
+
+    def logits(self, parameters: FloatArray) -> FloatArray:
+        """The parameters are a weight for each expert, then a bias for each child."""
+        experts = len(self.voices)
+        return (
+            np.tensordot(parameters[:experts], self.voices, 1) + parameters[experts:] + self.offsets
+        )
+
+    def loss(self, parameters: FloatArray) -> float:
+        """The mean log-loss, in bits."""
+        return log_loss(self.logits(parameters), self.y, self.weight) / np.log(2)
+
+    def fit(self, centre: FloatArray | None = None) -> FloatArray:
+        """By Newton's method, with no weight below zero."""
+        experts, _, children = self.voices.shape
+        pull = np.full(experts + children, LEVEL_PULL)
+        if centre is None:
+            centre = np.append(np.full(experts, 1 / max(experts, 1)), np.zeros(children))
+            pull = np.append(np.full(experts, WEIGHT_PULL), np.full(children, BIAS_PULL))
+
+        def objective(trial: FloatArray) -> float:
+            misfit = self.loss(trial) * np.log(2) * self.weight.sum()
+            return float(misfit + pull @ (trial - centre) ** 2 / 2)
+
+        floor = np.append(np.zeros(experts), np.full(children, -np.inf))
+        parameters, value = centre, objective(centre)
+        for _ in range(12):
+            gradient, hessian = self._slopes(parameters)
+            gradient, hessian = gradient + pull * (parameters - centre), hessian + np.diag(pull)
+            free = (parameters > floor) | (gradient < 0)
+            step = np.zeros_like(gradient)
+            step[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+            for length in 0.5 ** np.arange(8):
+                trial = np.maximum(parameters - length * step, floor)
+                if (reached := objective(trial)) < value:
+                    break
+            else:
+                break
+            parameters, value, gain = trial, reached, value - reached
+            if gain < 0.02:
+                break
+        return parameters
+
+    def _slopes(self, parameters: FloatArray) -> tuple[FloatArray, FloatArray]:
+        p = softmax(self.logits(parameters))
+        weighted = p * self.weight[:, None]
+        residual = weighted.copy()
+        residual[np.arange(len(p)), self.y] -= self.weight
+        flat = self.voices.reshape(len(self.voices), p.size)
+        tilted = self.voices * weighted
+        cross = tilted.sum(axis=1)
+        second = np.block(
+            [[tilted.reshape(flat.shape) @ flat.T, cross], [cross.T, np.diag(weighted.sum(0))]]
+        )
+        means = np.vstack([np.einsum("enc,nc->en", self.voices, p), p.T])
+        gradient = np.append(flat @ residual.ravel(), residual.sum(axis=0))
+        return gradient, second - (means * self.weight) @ means.T
+
+
+TrialOf = Callable[[BoolArray, IntArray], Trial]
+"""Makes the trial of some rows and some experts."""
+
+
+def fit_fusion(
+    trial_of: TrialOf, awake: BoolArray, level: IntArray, children: int, also: int
+) -> Fusion:
+    """Weights for every set of experts.
+
+    A set that training rarely saw borrows the rows in which more experts were awake. One that it
+    never saw, unless it is the set `also`, takes the weights of its largest fitted subset.
+    """
+    experts, sets = len(awake), as_sets(awake)
+    weights = np.zeros((2**experts, LEVELS, experts))
+    biases = np.zeros((2**experts, LEVELS, children))
+    fitted = {0}
+    for which in sorted({*np.unique(sets).tolist(), also, *(1 << e for e in range(experts))} - {0}):
+        members = np.flatnonzero(which >> np.arange(experts) & 1)
+        rows = sets == which
+        if rows.sum() < FEWEST_ROWS:
+            rows = sets & which == which
+        if not rows.any():
+            continue
+        trial = trial_of(rows, members)
+        pooled = trial.fit()
+        for n in range(LEVELS):
+            here, best = level[rows] == n, pooled
+            if here.any():
+                best = Trial(
+                    trial.voices[:, here], trial.offsets, trial.y[here], trial.weight[here]
+                ).fit(pooled)
+            weights[which, n, members], biases[which, n] = np.split(best, [len(members)])
+        fitted.add(which)
+    for which in set(range(2**experts)) - fitted:
+        nearest = max((s for s in sorted(fitted) if s & which == s), key=int.bit_count)
+        weights[which], biases[which] = weights[nearest], biases[nearest]
+    return Fusion(weights, biases)

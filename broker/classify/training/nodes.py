@@ -1,0 +1,212 @@
+"""Fitting one node: try the candidates out of fold, keep those that earn their cost, fuse them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import msgspec
+import numpy as np
+
+from broker.classify.data.folds import stable_number
+from broker.classify.experts import METHODS, SOURCES, Expert, Fitted
+from broker.classify.features.inputs import TABLES
+from broker.classify.learners.base import Sample
+from broker.classify.node import Node, as_sets
+from broker.classify.training.fusion import Trial, fit_fusion
+from broker.classify.training.lessons import FEWEST_OBJECTS, Lesson
+from schemas.arrays import BoolArray, FloatArray, IntArray
+
+INNER_FOLDS = 4
+MOST_EXPERTS = 7
+LEAST_GAIN, GAIN_PER_US = 0.002, 0.00004
+"""An expert must remove this share of the prior's log-loss, and more for each microsecond."""
+ABSENT = -30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """An expert whose learners are those of the folds, and its voice on the rows that each left out."""
+
+    expert: Expert
+    voice: FloatArray
+    awake: BoolArray
+
+
+class NodeTrainer:
+    """Fits a node to the `usable` rows of a lesson."""
+
+    def __init__(
+        self, lesson: Lesson, usable: BoolArray, prior: FloatArray, kin_shares: FloatArray
+    ) -> None:
+        self.lesson, self.rows, self.prior, self.kin_shares = lesson, lesson.rows, prior, kin_shares
+        self.objects = self._objects(usable)
+        self.usable = usable & (self.objects >= FEWEST_OBJECTS)[self.rows["child"]]
+        self.judged = self.usable & ~self.rows["altered"]
+        # Dealing each class's objects out in turn leaves every fold its share of the rare ones.
+        names, firsts, owner = np.unique(
+            self.rows["object"], return_index=True, return_inverse=True
+        )
+        order = np.lexsort((names, self.rows["child"][firsts], usable[firsts]))
+        self.fold = np.argsort(order)[owner] % INNER_FOLDS
+        self._trial_weights: dict[bytes, FloatArray] = {}
+
+    def _objects(self, chosen: BoolArray) -> IntArray:
+        rows = self.rows[chosen]
+        firsts = np.unique(rows["object"], return_index=True)[1]
+        return np.bincount(rows["child"][firsts], minlength=len(self.prior))
+
+    def _columns(self, source: str, chosen: BoolArray, children: IntArray) -> tuple[str, ...]:
+        """A source's columns, less those of evidence that one of the children hardly ever has."""
+        columns = []
+        for name in SOURCES[source].tables:
+            barred: set[str] = set()
+            for kind, supplied in TABLES[name].needs.items():
+                having = self._objects(chosen & (self.rows["has"] & kind.value > 0))
+                if (having[children] < FEWEST_OBJECTS).any():
+                    barred.update(supplied)
+            columns += [f"{name}.{column}" for column in TABLES[name].names if column not in barred]
+        return tuple(columns)
+
+    def _fit(self, expert: Expert, chosen: BoolArray, fold: int) -> Fitted:
+        shares = np.zeros(len(self.prior))
+        shares[expert.children] = np.exp(expert.log_mix)
+        sample = Sample(
+            expert.read(self.lesson.matrices[expert.source][chosen]),
+            np.searchsorted(expert.children, self.rows["child"][chosen]),
+            self.lesson.weights(chosen, shares, self.kin_shares),
+            len(expert.children),
+            int(self._objects(chosen).sum()),
+            np.random.default_rng([stable_number(expert.name), fold]),
+        )
+        return cast("Fitted", METHODS[expert.method].fit(sample))
+
+    def _taught(self, source: str) -> tuple[BoolArray, BoolArray, IntArray]:
+        """The rows where a source is awake, those it can learn from, and their children."""
+        awake = self.usable & (self.rows["has"] & SOURCES[source].wakes.value > 0)
+        known = self._objects(awake) >= FEWEST_OBJECTS
+        return awake, awake & known[self.rows["child"]], np.flatnonzero(known)
+
+    def audition(self, name: str) -> Candidate | None:
+        """Cross-validate `source/method`. None if its source cannot tell two children apart."""
+        source, method = name.split("/")
+        awake, taught, children = self._taught(source)
+        if len(children) < 2 or not (columns := self._columns(source, taught, children)):
+            return None
+        if any(
+            (self._objects(taught & (self.fold != k))[children] < 2).any()
+            for k in range(INNER_FOLDS)
+        ):
+            return None
+        # Halfway to balance: rare classes are learnt, and common ones still get more attention.
+        mix = np.sqrt(self.prior[children])
+        faintest = float(np.nanmax(self.rows["brightest_mag"][taught], initial=0))
+        expert = Expert(
+            source, method, columns, children.tolist(), np.log(mix / mix.sum()), faintest, []
+        )
+        voice = np.zeros((len(self.rows), len(self.prior)))
+        for fold in range(INNER_FOLDS):
+            learner = self._fit(expert, taught & (self.fold != fold), fold)
+            held = awake & self.judged & (self.fold == fold)
+            alone = msgspec.structs.replace(expert, learners=[learner])
+            voice[held] = alone.log_ratios(self.lesson.matrices[source][held], len(self.prior))
+            expert.learners.append(learner)
+        return Candidate(expert, voice[self.judged], awake[self.judged])
+
+    def _trial(self, team: Sequence[Candidate], rows: BoolArray) -> Trial:
+        chosen = self.judged.copy()
+        chosen[self.judged] = rows
+        if (key := rows.tobytes()) not in self._trial_weights:
+            objects = self._objects(chosen)
+            # A class seen in one or two objects must not stand in for its whole prior.
+            shares = self.prior * np.minimum(objects / FEWEST_OBJECTS, 1)
+            weight = self.lesson.weights(chosen, shares, self.kin_shares)
+            self._trial_weights[key] = weight * objects.sum() / weight.sum()
+        weight, y = self._trial_weights[key], self.rows["child"][chosen]
+        mix = np.bincount(y, weight, len(self.prior))
+        offsets = np.log(mix, out=np.full(len(mix), ABSENT), where=mix > 0)
+        voices = np.array([member.voice[rows] for member in team]).reshape(
+            len(team), len(y), len(mix)
+        )
+        return Trial(voices, offsets, y, weight)
+
+    def _loss(self, team: Sequence[Candidate], situations: IntArray) -> float:
+        """Out-of-fold log-loss in bits, averaged over the situations that objects arrive in."""
+        total = weight = 0.0
+        for situation in np.unique(situations):
+            rows = situations == situation
+            trial = self._trial([member for member in team if member.awake[rows][0]], rows)
+            share = np.sqrt(trial.weight.sum())
+            total, weight = total + share * trial.loss(trial.fit()), weight + share
+        return total / weight
+
+    def _choose(
+        self, candidates: list[Candidate], situations: IntArray, blind: float
+    ) -> list[Candidate]:
+        """Forward selection. What transfers to other surveys is always kept, being all they have."""
+        team = [each for each in candidates if SOURCES[each.expert.source].transfers]
+        loss = self._loss(team, situations)
+        rest = {
+            each.expert.name: each
+            for each in candidates
+            if not SOURCES[each.expert.source].transfers
+        }
+        while rest and len(team) < MOST_EXPERTS:
+            losses = {name: self._loss([*team, each], situations) for name, each in rest.items()}
+            margins = {
+                name: (loss - losses[name]) / blind
+                - LEAST_GAIN
+                - GAIN_PER_US * METHODS[each.expert.method].cost_us
+                for name, each in rest.items()
+            }
+            best = max(margins, key=margins.__getitem__)
+            if margins[best] <= 0:
+                break
+            team.append(rest.pop(best))
+            loss, rest = (
+                losses[best],
+                {name: each for name, each in rest.items() if margins[name] > 0},
+            )
+        return team
+
+    def _finish(self, expert: Expert) -> Expert:
+        if METHODS[expert.method].bagged:
+            return expert
+        learner = self._fit(expert, self._taught(expert.source)[1], INNER_FOLDS)
+        return msgspec.structs.replace(expert, learners=[learner])
+
+    def fit(self, recipe: Sequence[str] | None = None) -> Node | None:
+        """With the experts that a recipe names, or the best of all candidates."""
+        sources = self.lesson.matrices
+        names = recipe or [
+            f"{source}/{method}" for source in sources for method in SOURCES[source].methods
+        ]
+        team = [
+            each
+            for name in names
+            if name.partition("/")[0] in sources and (each := self.audition(name))
+        ]
+        if not team:
+            return None
+        comparison, contribution = {}, {}
+        if recipe is None:
+            situations = as_sets(
+                np.array(list({each.expert.source: each.awake for each in team}.values()))
+            )
+            blind = max(self._loss([], situations), 1e-9)
+            comparison = {each.expert.name: blind - self._loss([each], situations) for each in team}
+            if not (team := self._choose(team, situations, blind)):
+                return None
+            loss = self._loss(team, situations)
+            for each in team:
+                others = [other for other in team if other is not each]
+                contribution[each.expert.name] = self._loss(others, situations) - loss
+        fusion = fit_fusion(
+            lambda rows, members: self._trial([team[member] for member in members], rows),
+            np.array([each.awake for each in team]),
+            self.rows["level"][self.judged],
+            len(self.prior),
+            sum(SOURCES[each.expert.source].transfers << place for place, each in enumerate(team)),
+        )
+        experts = [self._finish(each.expert) for each in team]
+        trained = sorted({child for expert in experts for child in expert.children})
+        return Node(experts, fusion, trained, self.objects.tolist(), comparison, contribution)

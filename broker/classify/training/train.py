@@ -1,0 +1,167 @@
+"""Fitting a whole model to labelled data sets."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from broker.classify.anomaly import FEWEST_DETECTIONS, Typical
+from broker.classify.cascade import Cascade
+from broker.classify.data.datasets import Dataset
+from broker.classify.data.folds import stable_number
+from broker.classify.features.curves import Light, select
+from broker.classify.features.inputs import LEVEL_STARTS
+from broker.classify.model import Model
+from broker.classify.priors import ANY_SURVEY, PRIORS, Priors, child_shares, class_shares
+from broker.classify.training.lessons import FEWEST_OBJECTS, Lesson, prepare_lesson
+from broker.classify.training.nodes import NodeTrainer
+from schemas.arrays import BoolArray, FloatArray
+from schemas.errors import InvalidInputError
+from schemas.tree import ROOT, TREE, ClassTree
+
+Recipe = Mapping[tuple[Light, str], Sequence[str]]
+"""The experts of each node, as `source/method`."""
+Progress = Callable[[str], None]
+
+
+def recipe_of(model: Model) -> Recipe:
+    """The experts that a model chose, so that it can be refitted without a new search."""
+    return {
+        (cascade.light, name): [expert.name for expert in node.experts]
+        for cascade in model.cascades
+        for name, node in cascade.nodes.items()
+    }
+
+
+def priors_for(datasets: Sequence[Dataset], tree: ClassTree) -> Priors:
+    """The standard priors where a node's children are standard, and otherwise the labels' mix."""
+    counts = Counter(
+        name for d in datasets for label in d.labels if label for name in tree.path(label)
+    )
+    priors: Priors = {survey: {} for survey in PRIORS}
+    for node, children in tree.children.items():
+        standard = set(children) <= set(TREE.children.get(node, ()))
+        for survey, weights in priors.items():
+            weights.update(
+                {c: float(PRIORS[survey][c] if standard else counts[c] + 1) for c in children}
+            )
+    return priors
+
+
+class Trainer:
+    """Labelled data made ready once, from which models can be fitted without some of its objects.
+
+    Parameters
+    ----------
+    recipe
+        Fit just these experts. Without one, every candidate is compared at every node.
+    nodes
+        Fit just these nodes; the others keep their priors.
+    effort
+        Scales the number of views of each object, and so the time taken.
+    """
+
+    def __init__(
+        self,
+        datasets: Sequence[Dataset],
+        tree: ClassTree = TREE,
+        *,
+        priors: Priors | None = None,
+        recipe: Recipe | None = None,
+        nodes: Collection[str] | None = None,
+        effort: float = 1.0,
+        progress: Progress = lambda message: None,
+    ) -> None:
+        self.datasets = [dataset for dataset in datasets if dataset.handling.used]
+        self.tree, self.recipe, self.progress = tree, recipe, progress
+        self.priors = priors or priors_for(self.datasets, tree)
+        self.surveys: dict[Light, Counter[str]] = {light: Counter() for light in Light}
+        lights = []
+        for dataset in self.datasets:
+            _, surveys, of_objects = select(dataset.evidence)
+            lights.append(of_objects)
+            for survey, light, label in zip(
+                surveys.tolist(), of_objects, dataset.labels, strict=True
+            ):
+                self.surveys[Light(light)].update([survey.decode()] * bool(label))
+        self.lessons: list[Lesson] = []
+        for light in Light:
+            ours = [
+                d.take(np.flatnonzero(own == light))
+                for d, own in zip(self.datasets, lights, strict=True)
+                if (own == light).any()
+            ]
+            for node in tree.children:
+                wanted = (nodes is None or node in nodes) and (
+                    recipe is None or (light, node) in recipe
+                )
+                if wanted and (lesson := prepare_lesson(ours, tree, node, light, effort)):
+                    progress(f"{light.name.lower()} light, {node}: {len(lesson.rows):,} views")
+                    self.lessons.append(lesson)
+
+    def node_trainer(self, lesson: Lesson, exclude: Collection[str] = ()) -> NodeTrainer:
+        """For one lesson, under the prior of its commonest survey."""
+        survey = self.surveys[lesson.light].most_common(1)[0][0]
+        weights = self.priors.get(survey, self.priors[ANY_SURVEY])
+        shares = class_shares(weights, self.tree)
+        usable = ~np.isin(lesson.rows["object"], [stable_number(name) for name in exclude])
+        prior = child_shares(weights, self.tree, lesson.node)
+        return NodeTrainer(
+            lesson, usable, prior, np.array([shares[name] for name in self.tree.ids])
+        )
+
+    def fit(self, exclude: Collection[str] = ()) -> Model:
+        """A model that has seen nothing of the objects with these ids."""
+        with threadpool_limits(1):
+            cascades = [self._cascade(light, exclude) for light in Light]
+        if not any(cascade.nodes for cascade in cascades):
+            raise InvalidInputError(
+                f"nothing can be learnt: no two sibling classes have {FEWEST_OBJECTS} labelled "
+                "objects each. Labels are read from the column `label`.",
+                "label",
+            )
+        left_out = set(exclude)
+        trained_on = {
+            d.name: sum(
+                bool(label) and i not in left_out for i, label in zip(d.ids, d.labels, strict=True)
+            )
+            for d in self.datasets
+        }
+        fitted = [cascade for cascade in cascades if cascade.nodes]
+        return Model(dict(self.tree.nested), self.priors, fitted, trained_on)
+
+    def _cascade(self, light: Light, exclude: Collection[str]) -> Cascade:
+        nodes, typical = {}, None
+        for lesson in (lesson for lesson in self.lessons if lesson.light is light):
+            trainer = self.node_trainer(lesson, exclude)
+            if node := trainer.fit(self.recipe[light, lesson.node] if self.recipe else None):
+                nodes[lesson.node] = node
+                kept = ", ".join(expert.name for expert in node.experts)
+                self.progress(f"{light.name.lower()} light, {lesson.node}: {kept}")
+            if lesson.node == ROOT:
+                typical = _typical(lesson, trainer.usable, trainer.kin_shares)
+        return Cascade(light, sorted(self.surveys[light]), nodes, typical)
+
+
+def _typical(lesson: Lesson, usable: BoolArray, kin_shares: FloatArray) -> Typical | None:
+    enough = usable & (lesson.rows["level"] > LEVEL_STARTS.index(FEWEST_DETECTIONS))
+    if enough.sum() < 200:
+        return None
+    rng = np.random.default_rng(0)
+    chance = lesson.weights(enough, np.ones(len(kin_shares)), np.sqrt(kin_shares))
+    rows = np.sort(rng.choice(np.flatnonzero(enough), 20_000, p=chance / chance.sum()))
+    return Typical.fit(lesson.outline[rows], lesson.rows["level"][rows], rng)
+
+
+def train(
+    datasets: Sequence[Dataset],
+    tree: ClassTree = TREE,
+    *,
+    exclude: Collection[str] = (),
+    recipe: Recipe | None = None,
+    nodes: Collection[str] | None = None,
+    effort: float = 1.0,
+) -> Model:
+    """Fit one model. To fit several on the same data, keep a `Trainer`."""
+    return Trainer(datasets, tree, recipe=recipe, nodes=nodes, effort=effort).fit(exclude)

@@ -1,0 +1,68 @@
+"""The evidence that each kind of expert read, as an astronomer would put it."""
+
+import re
+
+import numpy as np
+
+from broker.classify.experts import SOURCES
+from broker.classify.features.inputs import TABLES, Inputs
+
+_SEEN = "{history.nights:.0f} night(s) over {history.span_days:.1f} d"
+_NEAREST = "{around.distpsnr1:.1f}″ from a Pan-STARRS source with star score {around.sgscore1:.2f}"
+_HISTORY = (
+    _SEEN,
+    "brightest {history.brightest_mag:.1f} mag",
+    "a range of {history.amplitude:.2f} mag",
+    "g−r = {history.g_r:.2f}",
+    "{history.last_excess:+.1f} mag brighter than its earlier median on the last night",
+)
+PHRASES = {
+    "pairs": (_SEEN, "{history.typical_rate:.2f} mag a day between nights"),
+    "surroundings": (
+        _NEAREST,
+        "its g−r is {around.ps1_g_r:.2f}",
+        "first seen {around.age_days:.0f} d ago",
+    ),
+    "packet": (
+        _NEAREST,
+        "first seen {around.age_days:.0f} d ago",
+        "{signed.over_reference:+.2f} mag brighter than the reference on average",
+        "{signed.negative_share:.0%} of detections negative",
+        "g−r = {recent.g_r:.2f}",
+    ),
+    "history": _HISTORY,
+    "total_light": (*_HISTORY, "{sky.galactic_latitude_deg:.0f}° from the Galactic plane"),
+    "folded": (
+        "a period of {period.period_days:.4g} d explains {period.periodic_share:.0%} of the variance",
+        "a folded range of {period.folded_amplitude:.2f} mag",
+        _SEEN,
+    ),
+    "outburst": (
+        "rose {shape.rise_mag:.1f} mag in {shape.rise_days:.0f} d to r = {shape.peak_mag:.1f}",
+        "faded {shape.fall_mag:.1f} mag in {shape.fall_days:.0f} d",
+        "g−r = {shape.g_r_at_peak:.2f} at its brightest",
+        "M_r = {distance.abs_r:.1f} at z = {distance.redshift:.3f}",
+    ),
+    "epochs": (
+        "{shape.epochs:.0f} epoch(s) in g and r over {shape.event_days:.0f} d",
+        "not seen {shape.quiet_days:.1f} d before the first",
+    ),
+}
+"""A phrase is left out if a feature in it is missing."""
+FIELD = re.compile(r"\{(\w+)\.(\w+):([^}]*)\}")
+
+
+def evidence_words(source: str, inputs: Inputs) -> str:
+    """For a batch of one object."""
+
+    def value(field: re.Match[str]) -> float:
+        row = inputs.table(field[1], np.zeros(1, np.int64))[0]
+        return float(row[TABLES[field[1]].names.index(field[2])])
+
+    phrases = [
+        FIELD.sub(lambda field: format(value(field), field[3]), phrase)
+        for phrase in PHRASES.get(source, ())
+        if not any(np.isnan(value(field)) for field in FIELD.finditer(phrase))
+    ]
+    text = "; ".join(phrases) or SOURCES[source].words
+    return re.sub(r"\b(1 \w+)\(s\)", r"\1", text).replace("(s)", "s")
