@@ -1,8 +1,8 @@
 """What the archives say of an object: numbers for the cascade and filters, words for people."""
 
+from dataclasses import dataclass, field
 from typing import Literal
 
-import msgspec
 import numpy as np
 
 from schemas.arrays import Records, blank
@@ -59,7 +59,8 @@ def silent(size: int) -> Records:
 Status = Literal["matched", "no_match", "outside_footprint", "not_asked", "unknown"]
 
 
-class Match(msgspec.Struct):
+@dataclass
+class Match:
     """A catalogued source at an object's position."""
 
     name: str | None
@@ -74,18 +75,20 @@ class Match(msgspec.Struct):
     redshift: float | None = None
 
 
-class Answer(msgspec.Struct):
+@dataclass
+class Answer:
     """What one catalogue or remote archive says."""
 
     catalog: str
     kind: str
     status: Status
-    matches: list[Match] = []
+    matches: list[Match] = field(default_factory=list)
     reason: str | None = None
     """Why it was not asked, or why its answer is unknown."""
 
 
-class Finding(msgspec.Struct):
+@dataclass
+class Finding:
     """One piece of evidence, in words."""
 
     text: str
@@ -95,7 +98,8 @@ class Finding(msgspec.Struct):
     """Log2 of its likelihood ratio against the other classes; None if it is not counted here."""
 
 
-class Description(msgspec.Struct):
+@dataclass
+class Description:
     """All that the archives say of one object."""
 
     findings: list[Finding]
@@ -105,3 +109,5 @@ class Description(msgspec.Struct):
     """The scalar floats of `CONTEXT`, by name."""
     packet: dict[str, float]
     """The context that the survey's own packet carries."""
+    triggers: dict[str, float] = field(default_factory=dict)
+    """The credible level within each trigger that it coincides with."""

@@ -4,10 +4,12 @@ import logging
 import time
 from collections.abc import Callable
 
+from broker.pipeline import reannotate
 from broker.pipeline.broker import Broker
 from broker.pipeline.sole import SoleRole, try_sole
 from broker.store import health
 from schemas.errors import TocsinError
+from workers import remote
 from workers.loop import Stage
 
 logger = logging.getLogger(__name__)
@@ -21,6 +23,9 @@ def _fold_counters(broker: Broker) -> bool:
 
 CHORES: dict[Callable[[Broker], bool], float] = {
     _fold_counters: 600,
+    reannotate.sweep: 10,
+    reannotate.revisit_triggers: 2,
+    remote.consult: 0.2,
 }
 """Each chore, and the seconds between its runs. It does a little and says whether more waits."""
 
@@ -28,7 +33,7 @@ CHORES: dict[Callable[[Broker], bool], float] = {
 def open_stage(broker: Broker) -> Stage | None:
     """Become the one worker that does the chores."""
     role = try_sole(broker, "chores")
-    return role and _Chores(broker, role)
+    return _Chores(broker, role) if role else None
 
 
 class _Chores:

@@ -4,14 +4,41 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 
-from broker.api import alerts, errors, objects, reports, status
+from broker.api import (
+    alerts,
+    areas,
+    console,
+    context,
+    crossmatch,
+    cutouts,
+    errors,
+    objects,
+    reports,
+    scs,
+    skyportal,
+    status,
+    stream,
+    subscriptions,
+    taxonomies,
+)
 from broker.api.dependencies import reader
 from broker.api.limits import Limits
+from broker.api.tail import Tail
 from broker.pipeline.broker import Broker
 
 ROUTERS = (
     status.router,
     reports.router,
+    stream.router,
+    subscriptions.router,
+    areas.router,
+    context.router,
+    console.router,
+    crossmatch.router,
+    cutouts.router,
+    scs.router,
+    skyportal.router,
+    taxonomies.router,
     # An id may hold slashes, so `/alerts/{id}` and `/objects/{id}` match all below them: keep last.
     alerts.router,
     objects.router,
@@ -25,11 +52,14 @@ def create_app(broker: Broker) -> FastAPI:
         summary="A real-time broker for astronomical transient alerts",
         version=version("tocsin"),
         responses=errors.RESPONSES,
+        docs_url=None,
         redoc_url=None,
     )
-    app.state.broker = broker
+    app.state.broker, app.state.tail = broker, Tail(broker)
+    app.state.closing = lambda: False  # a server replaces it, so that streams end as it stops
     errors.install(app)
     app.add_middleware(Limits, requests_per_second=broker.settings.api.requests_per_second)
+    console.install(app)
     app.include_router(status.probes)
     for router in ROUTERS:
         app.include_router(router, prefix="/v1", dependencies=[Depends(reader)])

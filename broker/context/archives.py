@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from broker.context import shelf
-from broker.context.asteroids import Asteroids
 from broker.context.catalog import Catalog
 from broker.context.description import describe
 from broker.context.dust import DustMap
 from broker.context.inquiry import Clue, Inquiry, Library
+from broker.context.tns import designation
 from schemas.arrays import FloatArray, Ragged, Records
 from schemas.context import Answer, Description
 from schemas.errors import UnavailableError
 
-Opened = Catalog | DustMap | Asteroids
+if TYPE_CHECKING:
+    from broker.context.asteroids import Asteroids
+
+    Opened = Catalog | DustMap | Asteroids
 
 
 class Archives:
@@ -66,17 +70,27 @@ class Archives:
         self.library, self._opened, self._entries = library, opened, entries
         self.version = shelf.version_of(entries)
 
-    def _one(self, name: str, entry: shelf.Entry) -> Opened:
+    def _one(self, name: str, entry: shelf.Entry) -> "Opened":
         folder = self.folder / entry.folder
         if entry.recipe.kind == "dust":
             return DustMap(folder)
         if entry.recipe.kind == "asteroids":
+            from broker.context.asteroids import Asteroids
+
             return Asteroids(folder)
         return Catalog(name, entry.recipe, folder)
 
     def missing_kinds(self) -> list[str]:
         """The kinds of catalogue of which there is none."""
         return shelf.missing_kinds(self._entries)
+
+    def locate(self, name: str) -> tuple[float, float] | None:
+        """Where the Transient Name Server puts this designation, or a survey's name for it."""
+        for catalog in self.library.catalogs:
+            if catalog.recipe.kind == "tns":
+                for source in catalog.named(designation(name) or name):
+                    return float(source["ra"]), float(source["dec"])
+        return None
 
     def annotate(
         self,

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from broker.context.asteroids import TRUSTED_DAYS
 from broker.context.catalog import HOST_RADII, MATCH_SIGMAS
 from broker.context.hosts import offset_radii
 from broker.context.inquiry import GROUP_OF_KIND, GROUPS, STRONGEST, Inquiry
@@ -129,7 +128,7 @@ def _map_answers(found: Inquiry) -> Iterator[Answer]:
         if reason := next((text for text, holds in excuses.items() if holds), None):
             yield Answer(name, "asteroids", "not_asked", reason=reason)
         elif not orbits.covers(sighting["mjd"]):
-            reason = f"the orbits are over {TRUSTED_DAYS / 365.25:.0f} years from the alert"
+            reason = f"the orbits are of {from_mjd(orbits.epoch_mjd):%Y}, too far from the alert"
             yield Answer(name, "asteroids", "outside_footprint", reason=reason)
         elif body["separation_arcsec"] <= MATCH_SIGMAS * body["error_arcsec"]:
             called = orbits.orbits["name"][body["orbit"]].decode(errors="ignore")

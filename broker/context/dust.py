@@ -7,6 +7,7 @@ import numpy as np
 from broker.context.catalog import mapped
 from broker.context.galactic import galactic
 from broker.context.healpix import cell_of, depth_of
+from broker.context.maps import read_map
 from broker.context.recipe import Recipe
 from broker.context.shelf import Written
 from schemas.arrays import FloatArray
@@ -15,8 +16,6 @@ from schemas.errors import InvalidInputError
 
 def write_dust(path: Path, recipe: Recipe, folder: Path) -> Written:
     """Store the first column of a FITS map in nested order. It is Galactic unless it says not."""
-    from broker.context.maps import read_map
-
     found = read_map(path)
     values = next(iter(found.columns.values())).astype(np.float32)
     if found.uniq is not None:

@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
 from schemas.arrays import FloatArray, IntArray, Records, join, take
@@ -83,8 +82,10 @@ class Index:
 
         The closest of the other rows is included too, if it lies within `nearest_arcsec`.
         """
+        from broker.context.kernels import search
+
         rows = self.rows
-        found: Found = _search(
+        found: Found = search(
             *(rows["ra"], rows["dec"], rows["reach_arcsec"]),
             *(self.starts, self.tiers, places, float(nearest_arcsec)),
         )
@@ -97,68 +98,3 @@ def as_places(ra: FloatArray, dec: FloatArray, slack_arcsec: FloatArray | float)
     places[:, 0], places[:, 1] = ra % 360, dec
     places[:, 2], places[:, 3] = np.cos(np.radians(dec)), slack_arcsec
     return places
-
-
-@numba.njit(cache=True, inline="always")
-def _half_width_deg(radius_deg: float, cos_dec: float) -> float:
-    """No less than half the span in RA of a circle; 180 if it is close to a pole."""
-    sine = math.radians(radius_deg) / max(cos_dec, 1e-30)
-    return 180.0 if sine > 0.9 else math.degrees(sine / math.sqrt(1 - sine * sine))
-
-
-@numba.njit(cache=True)
-def _search(
-    ras: FloatArray,
-    decs: FloatArray,
-    reaches: FloatArray,
-    starts: IntArray,
-    tiers: FloatArray,
-    places: FloatArray,
-    nearest_arcsec: float,
-) -> Found:
-    found = [(0, 0, 0.0) for _ in range(0)]
-    for place in range(len(places)):
-        ra, dec = places[place, 0], places[place, 1]
-        cos_dec, slack = places[place, 2], places[place, 3]
-        if not math.isfinite(ra + dec + slack):
-            continue
-        closest, closest_row, first_cell = nearest_arcsec, -1, 0
-        for tier in range(len(tiers)):
-            zones = int(tiers[tier, 0])
-            radius = max(tiers[tier, 1] + slack, nearest_arcsec) / 3600 + 1e-9
-            half = _half_width_deg(radius, cos_dec)
-            west, east = (0.0, 360.0) if half >= 180 else (ra - half, ra + half)
-            south = min(max(int((dec - radius + 90) / 180 * zones), 0), zones - 1)
-            north = min(int((dec + radius + 90) / 180 * zones), zones - 1)
-            for zone in range(south, north + 1):
-                cell = first_cell + zone * 2 * zones
-                # A window that crosses RA 0 is searched a second time, one turn away.
-                for turn in range(2 if west < 0 or east > 360 else 1):
-                    shift = turn * (360.0 if west < 0 else -360.0)
-                    low, high = max(west + shift, 0.0), min(east + shift, 360.0)
-                    row = starts[cell + min(int(low / 180 * zones), 2 * zones - 1)]
-                    end = starts[cell + min(int(high / 180 * zones), 2 * zones - 1) + 1]
-                    limit = end
-                    while limit - row > 2:
-                        middle = (row + limit) // 2
-                        row, limit = (middle, limit) if ras[middle] < low else (row, middle)
-                    while row < end and ras[row] <= high:
-                        if ras[row] >= low and abs(decs[row] - dec) <= radius:
-                            across = math.sin(math.radians(ras[row] - ra) / 2) ** 2
-                            along = math.sin(math.radians(decs[row] - dec) / 2) ** 2
-                            haversine = along + across * cos_dec * math.cos(math.radians(decs[row]))
-                            arcsec = 7200 * math.degrees(math.asin(min(math.sqrt(haversine), 1.0)))
-                            if arcsec <= reaches[row] + slack:
-                                found.append((place, row, arcsec))
-                            elif arcsec < closest:
-                                closest, closest_row = arcsec, row
-                        row += 1
-            first_cell += 2 * zones * zones
-        if closest_row >= 0:
-            found.append((place, closest_row, closest))
-
-    asked, rows = np.empty(len(found), np.int64), np.empty(len(found), np.int64)
-    separations = np.empty(len(found))
-    for i in range(len(found)):
-        asked[i], rows[i], separations[i] = found[i]
-    return asked, rows, separations

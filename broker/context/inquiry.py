@@ -6,12 +6,11 @@ A host, an orbit and radio, X-ray and gamma-ray sources are separate evidence, a
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from broker.context import brightness, hosts
-from broker.context.asteroids import Asteroids
 from broker.context.catalog import MATCH_SIGMAS, Catalog
 from broker.context.cosmology import distance_modulus, luminosity_distance_mpc
 from broker.context.dust import DustMap
@@ -30,6 +29,9 @@ from schemas.alerts import Kind
 from schemas.arrays import BoolArray, FloatArray, IntArray, Ragged, Records
 from schemas.context import MATCH_KINDS, silent
 from schemas.tree import TREE
+
+if TYPE_CHECKING:
+    from broker.context.asteroids import Asteroids
 
 GROUPS = ("optical", "radio", "xray", "gamma")
 GROUP_OF_KIND = np.array([GROUPS.index(kind) if kind in GROUPS else 0 for kind in KINDS])
@@ -63,7 +65,7 @@ class Library:
 
     catalogs: list[Catalog] = field(default_factory=list)
     dust: dict[str, DustMap] = field(default_factory=dict)
-    asteroids: dict[str, Asteroids] = field(default_factory=dict)
+    asteroids: dict[str, "Asteroids"] = field(default_factory=dict)
 
 
 class Inquiry:

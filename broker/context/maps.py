@@ -8,7 +8,8 @@ import numpy as np
 
 from broker.context.healpix import depth_of
 from schemas.arrays import FloatArray, IntArray
-from schemas.tables import open_binary
+
+LARGEST_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ def read_map(source: Path | bytes) -> HealpixMap:
     """The map in a FITS file, gzipped or not."""
     from astropy.io import fits
 
+    from schemas.tables import open_binary
+
     with open_binary(source) as stream:
         if not stream.read(9).startswith(b"SIMPLE  ="):
             raise ValueError("it is not a FITS file")
@@ -35,6 +38,8 @@ def read_map(source: Path | bytes) -> HealpixMap:
             if table is None:
                 raise ValueError("the FITS file holds no HEALPix table")
             header = dict(table.header)
+            if header["NAXIS1"] * header["NAXIS2"] > LARGEST_BYTES:
+                raise ValueError(f"the map unpacks to more than {LARGEST_BYTES >> 20} MiB")
             try:
                 columns = {x.upper(): np.ravel(table.data[x]) for x in table.columns.names}
             except TypeError as error:

@@ -6,6 +6,7 @@ from sqlalchemy import Row, select
 
 from broker.formats.render import render_points
 from broker.pipeline.broker import Broker
+from broker.pipeline.designations import resolve
 from broker.store import alerts as register
 from broker.store import names, tables
 from schemas.alerts import Kind, Packet, acts
@@ -40,7 +41,7 @@ def page(
         query = query.where(seq < before)
     with broker.database.read() as connection:
         if object_name:
-            known_as = names.aliases(names.resolve(connection, object_name))
+            known_as = names.aliases(resolve(broker, connection, object_name))
             query = query.where(tables.alerts.c.source_id.in_(known_as))
         rows = connection.execute(query).all()
         object_ids = names.objects_of(connection, {row.source_id for row in rows})

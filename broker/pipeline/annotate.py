@@ -1,10 +1,29 @@
-"""Archival context for objects."""
+"""Archival context for objects, from the catalogues, stored triggers and remote answers."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import msgspec
 import numpy as np
+from sqlalchemy import Connection
 
+from broker.context.inquiry import Clue
+from broker.context.matching import position_error_arcsec
+from broker.context.remote.clues import clues_of
+from broker.context.settings import ContextSettings
 from broker.objects.current import Current
+from broker.objects.summary import summarise
 from broker.pipeline.broker import Broker
+from broker.pipeline.coincidence import coincidences, trigger_rows
+from broker.store import bulk
+from broker.store import context as store
+from schemas.alerts import Kind
 from schemas.arrays import Records
+from schemas.context import Answer, Description, Finding, Match
+from schemas.times import now_mjd
+
+BACKFILL = "backfill"
+_MATCHES = msgspec.msgpack.Decoder(list[Match])
 
 
 def annotate(
@@ -12,7 +31,102 @@ def annotate(
 ) -> tuple[str, Records]:
     """The version of the archives, and one `CONTEXT` for each object as of `at_mjd`."""
     archives = broker.archives
-    elliptical = np.array(objects.reported("host_elliptical"), float)
-    return archives.version, archives.annotate(
-        objects.leads, objects.curves, host_elliptical=elliptical, types_until_mjd=at_mjd
+    context = archives.annotate(
+        objects.leads,
+        objects.curves,
+        host_elliptical=np.array(objects.reported("host_elliptical"), float),
+        types_until_mjd=at_mjd,
+        clues=_remote(broker, object_ids)[1],
     )
+    best = context["trigger_credible_level"]
+    for _, _, levels in coincidences(broker, objects):
+        best[:] = np.fmin(best, levels)
+    return archives.version, context
+
+
+def describe(broker: Broker, object_id: str, one: Current) -> Description:
+    """One object's context as the archives stand now, for people."""
+    settings = broker.settings.context
+    answered, clues = _remote(broker, [object_id])
+    waiting = "the question is queued" if _askable(one)[0] else "the object has no fixed position"
+    found = broker.archives.describe(
+        one.leads,
+        one.curves[0],
+        host_elliptical=np.array(one.reported("host_elliptical"), float)[0],
+        types_until_mjd=np.inf,
+        clues=clues,
+        remote=[
+            answered.get((0, archive.name))
+            or Answer(archive.name, archive.kind, "not_asked", reason=waiting)
+            for archive in settings.remote
+        ],
+    )
+    for trigger_id, where, (level,) in coincidences(broker, one):
+        best = found.values["trigger_credible_level"]
+        found.values["trigger_credible_level"] = float(level if best is None else min(best, level))
+        found.triggers[trigger_id] = float(level)
+        text = f"First seen just after the {where.trigger_class or 'other'} trigger {trigger_id}"
+        found.findings.insert(0, Finding(f"{text}, on its {level:.0%} contour"))
+    return found
+
+
+def _remote(
+    broker: Broker, object_ids: list[str]
+) -> tuple[dict[tuple[int, str], Answer], list[Clue]]:
+    """What remote archives have said, by object and archive; and the evidence in it."""
+    archives = {archive.key: archive for archive in broker.settings.context.remote}
+    if not archives:
+        return {}, []
+    with broker.database.read() as connection:
+        rows = [row for row in store.answers(connection, object_ids) if row.archive in archives]
+    places = {object_id: place for place, object_id in enumerate(object_ids)}
+    answers, clues = {}, []
+    for row in rows:
+        archive, place = archives[row.archive], places[row.object_id]
+        if row.matches is not None:
+            matches = _MATCHES.decode(row.matches)
+            answer = Answer(
+                archive.name, archive.kind, "matched" if matches else "no_match", matches
+            )
+            answers[place, archive.name] = answer
+            clues += clues_of(archive, place, matches)
+        elif row.failures:
+            reason = f"{row.failure}; it will be asked again"
+            answers[place, archive.name] = Answer(archive.name, archive.kind, "unknown", [], reason)
+    return answers, clues
+
+
+def _askable(objects: Current) -> Records:
+    placed = np.isfinite(position_error_arcsec(objects.leads))
+    return np.asarray(placed & (objects.leads["kind"] == Kind.OPTICAL) & (objects.n_alerts > 0))
+
+
+@dataclass(frozen=True, slots=True)
+class Errands:
+    """What changed objects leave for the chores: made before a transaction, saved within it."""
+
+    triggers: bulk.Columns
+    questions: dict[str, list[str]]
+
+    def save(self, connection: Connection, absorbed: Collection[str] = ()) -> None:
+        """Write them down."""
+        store.forget(connection, absorbed)
+        bulk.insert(connection, store.triggers, self.triggers, "replace")
+        for archive, object_ids in self.questions.items():
+            store.ask(connection, archive, object_ids, now_mjd())
+
+
+def errands(broker: Broker, object_ids: Sequence[str], objects: Current) -> Errands:
+    """The triggers among the objects, and the questions to put to remote services."""
+    settings = broker.settings.context
+    return Errands(trigger_rows(object_ids, objects), questions(settings, object_ids, objects))
+
+
+def questions(
+    settings: ContextSettings, object_ids: Sequence[str], objects: Current
+) -> dict[str, list[str]]:
+    """For each remote service, the objects that it should be asked about."""
+    wanted = {archive.key: _askable(objects) for archive in settings.remote}
+    if settings.backfill:
+        wanted[BACKFILL] = summarise(objects)["truncated"] & (objects.leads["survey"] == b"ztf")
+    return {key: [object_ids[i] for i in np.flatnonzero(which)] for key, which in wanted.items()}

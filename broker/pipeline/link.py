@@ -6,7 +6,7 @@ from broker.objects.anchors import Anchors
 from broker.objects.current import current
 from broker.objects.dossier import Dossiers, merge
 from broker.objects.links import Link, assign, stated_links
-from broker.pipeline.annotate import annotate
+from broker.pipeline.annotate import annotate, errands
 from broker.pipeline.broker import Broker
 from broker.pipeline.topics import publish_objects
 from broker.store import anchors, bulk, dossiers, names, tables
@@ -61,7 +61,9 @@ def _merge(broker: Broker, alerts: AlertBatch, links: set[Link]) -> list[str]:
     versions = np.zeros(len(found.ids), int)
     np.maximum.at(versions, of_old, np.array(old.versions, int))
     ids = [found.ids[place] for place in places]
-    context_version, context = annotate(broker, ids, current(merged))
+    objects = current(merged)
+    context_version, context = annotate(broker, ids, objects)
+    for_later = errands(broker, ids, objects)
     founded = [found.founded_mjd[place] for place in places]
     new = dossiers.Stored(ids, (versions[places] + 1).tolist(), founded, merged, context)
     rows = dossiers.columns(new, context_version)
@@ -72,5 +74,6 @@ def _merge(broker: Broker, alerts: AlertBatch, links: set[Link]) -> list[str]:
         bulk.insert(connection, tables.names, {"name": new_names, "object_id": owners})
         dossiers.absorb(connection, absorbed)
         dossiers.save(connection, rows)
+        for_later.save(connection, absorbed)
         dossiers.note_changes(connection, ids, [causes[place] for place in places])
     return found.ids

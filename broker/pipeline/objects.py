@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row, select
 
 from broker.pipeline.assess import Loaded, load
 from broker.pipeline.broker import Broker
+from broker.pipeline.designations import resolve
 from broker.store import names, probabilities
 from broker.store.probabilities import Trees
 from broker.store.search import search as search_rows
@@ -41,8 +42,9 @@ def search(broker: Broker, wanted: ObjectSearch) -> Page[ObjectRecord]:
     return Page(data=[record(broker, row, trees) for row in rows], next_cursor=cursor)
 
 
-def _row(connection: Connection, name: str) -> Row[Any]:
-    row = connection.execute(select(objects).where(objects.c.id == names.resolve(connection, name)))
+def _row(broker: Broker, connection: Connection, name: str) -> Row[Any]:
+    object_id = resolve(broker, connection, name)
+    row = connection.execute(select(objects).where(objects.c.id == object_id))
     if found := row.first():
         return found
     raise NotFoundError(f"{name!r} has arrived but is not classified yet; ask again shortly", "id")
@@ -51,13 +53,13 @@ def _row(connection: Connection, name: str) -> Row[Any]:
 def get(broker: Broker, name: str) -> ObjectRecord:
     """The object with this id, name or alert."""
     with broker.database.read() as connection:
-        return record(broker, _row(connection, name), probabilities.trees(connection))
+        return record(broker, _row(broker, connection, name), probabilities.trees(connection))
 
 
 def load_one(broker: Broker, name: str, at_mjd: float | None = None) -> Loaded:
     """The evidence of the object with this id, name or alert."""
     with broker.database.read() as connection:
-        object_id = names.resolve(connection, name)
+        object_id = resolve(broker, connection, name)
     found = load(broker, [object_id], at_mjd)
     if not found.ids:
         raise NotFoundError(f"nothing was known of {name!r} at that time", "id")
@@ -90,7 +92,7 @@ def posterior(broker: Broker, name: str, *, explain: bool = False) -> ExplainedP
 def history(broker: Broker, name: str) -> list[Revision]:
     """Every revision of an object's posterior, oldest first, with those of objects it absorbed."""
     with broker.database.read() as connection:
-        under = revisions.c.object_id.in_(names.aliases(names.resolve(connection, name)))
+        under = revisions.c.object_id.in_(names.aliases(resolve(broker, connection, name)))
         rows = connection.execute(select(revisions).where(under).order_by(revisions.c.seq)).all()
         trees = probabilities.trees(connection)
     return [

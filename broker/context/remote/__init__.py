@@ -1,0 +1,1 @@
+"""Services that are asked over the network, and only when the settings name them."""

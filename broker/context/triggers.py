@@ -1,0 +1,60 @@
+"""What a trigger's standing notices say of when and where to look."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from broker.context.skymaps import Circle, circle_sigma_deg
+from schemas.alerts import Header
+
+WINDOW_DAYS = {"gw": 14.0, "neutrino": 14.0}
+OTHER_WINDOW_DAYS = 3.0
+EARLY_DAYS = 0.02
+"""A notice may give the time of its own observation, some minutes after the event."""
+ADDED_MAP, ADDED_FOR = "skymap_packet", "skymap_for"
+"""The details of a report that adds a map: where it is kept, and the notice that it completes."""
+
+
+class Localisation(msgspec.Struct, frozen=True):
+    """A map, where there is one, takes the place of the circle."""
+
+    trigger_class: str | None
+    mjd: float | None
+    retracted: bool
+    circle: Circle | None = None
+    notice_id: str = ""
+    """The latest notice that holds a map or links to one."""
+    embedded: bool = False
+    url: str | None = None
+    added_packet: str | None = None
+
+    @property
+    def window_days(self) -> float:
+        """How long after it a new source may be its counterpart."""
+        return WINDOW_DAYS.get(self.trigger_class or "", OTHER_WINDOW_DAYS)
+
+
+def localise(lead: Any, notices: Sequence[Header], retracted: bool) -> Localisation:
+    """From a trigger's leading `SIGHTING` and its standing notices, oldest first."""
+    details = [(header.id, header.details or {}) for header in reversed(notices)]
+    trigger_class = next((d["trigger_class"] for _, d in details if "trigger_class" in d), None)
+    mjd = float(lead["mjd"]) if math.isfinite(lead["mjd"]) else None
+    if retracted:
+        return Localisation(trigger_class, mjd, retracted)
+
+    ra, dec, radius = (float(lead[name]) for name in ("ra", "dec", "error_radius_deg"))
+    circle = None
+    if math.isfinite(ra + dec + radius):
+        circle = Circle(ra, dec, circle_sigma_deg(radius, lead["survey"].decode(errors="ignore")))
+    mapped = (item for item in details if item[1].get("has_skymap") or item[1].get("skymap_url"))
+    notice_id, latest = next(mapped, ("", {}))
+    added = (str(d.get(ADDED_MAP)) for _, d in details if d.get(ADDED_FOR) == notice_id)
+    return Localisation(
+        None if trigger_class is None else str(trigger_class),
+        *(mjd, retracted, circle, notice_id),
+        embedded=bool(latest.get("has_skymap")),
+        url=str(latest.get("skymap_url") or "") or None,
+        added_packet=next(added, None),
+    )

@@ -1,0 +1,104 @@
+"""Triggers as context: keeping their localisations, and placing new objects within them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+from sqlalchemy import select
+
+from broker.context.skymaps import Circle, SkyMap
+from broker.context.triggers import EARLY_DAYS, WINDOW_DAYS, Localisation, localise
+from broker.objects.current import Current
+from broker.pipeline.broker import Broker
+from broker.store import alerts, bulk
+from broker.store.context import triggers
+from broker.stream.log import PacketArchive
+from schemas.alerts import Kind, Origin
+from schemas.arrays import FloatArray
+from schemas.errors import InvalidInputError, NotFoundError, TooLargeError
+from schemas.times import now_mjd
+from schemas.triggers import DEFAULT_LEVEL
+
+LONGEST_WINDOW_DAYS = max(WINDOW_DAYS.values())
+FRESH_DAYS = 100.0
+"""An object's context drops its triggers at this age; their lists of candidates keep it."""
+_DECODER = msgspec.msgpack.Decoder(Localisation)
+
+
+def localisation_of(objects: Current, i: int) -> Localisation:
+    """That of one object, which is a trigger."""
+    return localise(objects.leads[i], objects.notices[i], not objects.n_alerts[i])
+
+
+def trigger_rows(object_ids: Sequence[str], objects: Current) -> bulk.Columns:
+    """The rows of `triggers` for those of the objects that are triggers."""
+    leads = objects.leads
+    which = np.flatnonzero(leads["kind"] == Kind.TRIGGER).tolist()
+    return {
+        "object_id": [object_ids[i] for i in which],
+        "mjd": np.nan_to_num(leads["mjd"][which]),
+        "localisation": [msgspec.msgpack.encode(localisation_of(objects, i)) for i in which],
+        "changed_mjd": [now_mjd()] * len(which),
+    }
+
+
+def region_of(broker: Broker, where: Localisation) -> tuple[SkyMap | Circle | None, str | None]:
+    """A trigger's map, or else its circle; and why a map that it has could not be used."""
+    packet, embedded = where.added_packet, where.added_packet is None and where.embedded
+    if embedded:
+        with broker.database.read() as connection:
+            packet = alerts.revisions_of(connection, where.notice_id)[-1].packet
+    if packet is None:
+        return where.circle, None
+    found = _sky_map(broker.packets, packet, embedded)
+    return (where.circle, found) if isinstance(found, str) else (found, None)
+
+
+@lru_cache(64)
+def _sky_map(packets: PacketArchive, reference: str, embedded: bool) -> SkyMap | str:
+    from broker.formats.attachments import skymap
+
+    try:
+        data = packets.read(reference)
+        return SkyMap.read((skymap(data) or b"") if embedded else data)
+    except (InvalidInputError, NotFoundError, TooLargeError) as error:
+        return str(error)
+
+
+def first_seen_mjd(objects: Current) -> FloatArray:
+    """Each optical object's first detection, as its summary has it; NaN for other objects."""
+    leads, points = objects.leads, objects.curves.rows
+    detected = np.flatnonzero(np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED))
+    edges = np.searchsorted(detected, objects.curves.offsets)
+    first, seen = leads["first_mjd"].copy(), np.diff(edges) > 0
+    first[seen] = np.fmin(first[seen], points["mjd"][detected[edges[:-1][seen]]])
+    first = np.where(np.isnan(first), leads["mjd"], first)
+    return np.where((leads["kind"] == Kind.OPTICAL) & (objects.n_alerts > 0), first, np.nan)
+
+
+def coincidences(broker: Broker, objects: Current) -> list[tuple[str, Localisation, FloatArray]]:
+    """Each trigger that any object coincides with, and the credible level of each that does."""
+    first = first_seen_mjd(objects)
+    first[objects.leads["mjd"] - first > FRESH_DAYS] = np.nan
+    if np.isnan(first).all():
+        return []
+    span = float(np.nanmin(first) - LONGEST_WINDOW_DAYS), float(np.nanmax(first) + EARLY_DAYS)
+    query = select(*triggers.c["object_id", "mjd", "localisation"]).order_by(triggers.c.mjd)
+    with broker.database.read() as connection:
+        ids, times, stored = bulk.columns_of(connection, query.where(triggers.c.mjd.between(*span)))
+    windows = np.add.outer([-EARLY_DAYS, LONGEST_WINDOW_DAYS], times)
+    occupied = np.diff(np.searchsorted(np.sort(first), windows), axis=0)
+
+    found = []
+    for i in np.flatnonzero(occupied).tolist():
+        trigger_id, where = ids[i], _DECODER.decode(stored[i])
+        delay = first - (where.mjd or 0)
+        timely = np.flatnonzero((delay >= -EARLY_DAYS) & (delay <= where.window_days))
+        if len(timely) and (region := region_of(broker, where)[0]):
+            levels = np.full(len(first), np.nan)
+            places = objects.leads["ra"][timely], objects.leads["dec"][timely]
+            levels[timely] = region.credible_level(*places)
+            if (inside := levels <= DEFAULT_LEVEL).any():
+                found.append((trigger_id, where, np.where(inside, levels, np.nan)))
+    return found

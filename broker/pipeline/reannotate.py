@@ -1,0 +1,115 @@
+"""New context for stored objects, when the archives or a trigger have changed and they have not."""
+
+from collections.abc import Collection
+
+import numpy as np
+from sqlalchemy import bindparam, or_, select, update
+
+from broker.objects.current import current
+from broker.pipeline.annotate import BACKFILL, Errands, annotate, questions
+from broker.pipeline.broker import Broker
+from broker.pipeline.coincidence import LONGEST_WINDOW_DAYS
+from broker.pipeline.topics import publish_objects
+from broker.store import bulk, dossiers, tables
+from broker.store.context import replace_context, sweeps, triggers
+from broker.store.database import retrying
+from schemas.alerts import Kind
+from schemas.times import SECONDS_PER_DAY, now_mjd
+
+BATCH = 1000
+SETTLING_DAYS = 2 / SECONDS_PER_DAY
+"""Long enough for a batch that began before a change to have been written."""
+SWEEP = "context"
+
+
+def reannotate(broker: Broker, object_ids: Collection[str]) -> int:
+    """Look objects up again, have those whose context differs classified, and count them."""
+    changed = retrying(lambda: _reannotate(broker, object_ids))
+    publish_objects(broker.log, changed)
+    return len(changed)
+
+
+def _reannotate(broker: Broker, object_ids: Collection[str]) -> list[str]:
+    with broker.database.read() as connection:
+        stored = dossiers.load(connection, object_ids)
+    if not stored.ids:
+        return []
+    objects = current(stored.dossiers)
+    version, context = annotate(broker, stored.ids, objects)
+    differs = np.flatnonzero(
+        [new.tobytes() != old.tobytes() for new, old in zip(context, stored.context, strict=True)]
+    )
+    changed = [stored.ids[i] for i in differs]
+    asks = Errands({}, questions(broker.settings.context, stored.ids, objects))
+    with broker.database.write() as connection:
+        dossiers.lock(connection, stored)
+        asks.save(connection)
+        if changed:
+            replace_context(connection, changed, context[differs], version)
+            dossiers.note_changes(connection, changed, [()] * len(changed))
+    return changed
+
+
+def _next_ids(broker: Broker, after: str) -> list[str]:
+    column = tables.dossiers.c.object_id
+    with broker.database.read() as connection:
+        return list(
+            connection.scalars(select(column).where(column > after).order_by(column).limit(BATCH))
+        )
+
+
+def reannotate_all(broker: Broker) -> int:
+    """Look every object up again, and count those whose context changed."""
+    changed, object_ids = 0, [""]
+    while object_ids := _next_ids(broker, object_ids[-1]):
+        changed += reannotate(broker, object_ids)
+    return changed
+
+
+def sweep(broker: Broker) -> bool:
+    """A chore: take stored objects through changed catalogues or settings, a batch at a time."""
+    settings = broker.settings.context
+    services = [archive.key for archive in settings.remote] + [BACKFILL] * bool(settings.backfill)
+    version = " ".join([broker.archives.version, *services])
+    with broker.database.read() as connection:
+        state = connection.execute(select(sweeps).where(sweeps.c.name == SWEEP)).first()
+    after: str | None = ""
+    # A change is only noted at first, so that batches which began before it can finish.
+    if under_way := bool(state and state.version == version):
+        assert state
+        if state.after is None:
+            return False
+        object_ids = _next_ids(broker, state.after)
+        reannotate(broker, object_ids)
+        after = object_ids[-1] if object_ids else None
+    with broker.database.write() as connection:
+        row = {"name": [SWEEP], "version": [version], "after": [after]}
+        bulk.insert(connection, sweeps, row, "replace")
+    return under_way and after is not None
+
+
+def revisit_triggers(broker: Broker) -> bool:
+    """A chore: look again at the objects first seen in the window of a trigger that changed."""
+    objects = tables.objects
+    query = select(*triggers.c["object_id", "mjd", "changed_mjd"]).order_by(triggers.c.mjd)
+    query = query.where(triggers.c.changed_mjd <= now_mjd() - SETTLING_DAYS).limit(100)
+    with broker.database.read() as connection:
+        if not (changed := connection.execute(query).all()):
+            return False
+        # Objects that the classifier has yet to reach have no row in `objects`.
+        object_ids = set(connection.scalars(select(tables.changes.c.object_id)))
+        windows = [
+            objects.c.first_mjd.between(x.mjd - 1, x.mjd + LONGEST_WINDOW_DAYS) for x in changed
+        ]
+        recent = select(objects.c.id).where(objects.c.last_mjd >= changed[0].mjd - 1, or_(*windows))
+        object_ids.update(connection.scalars(recent.where(objects.c.kind == Kind.OPTICAL.value)))
+    ordered = sorted(object_ids)
+    for start in range(0, len(ordered), BATCH):
+        reannotate(broker, ordered[start : start + BATCH])
+    unchanged = (triggers.c.object_id == bindparam("id")) & (
+        triggers.c.changed_mjd == bindparam("at")
+    )
+    with broker.database.write() as connection:
+        done = [{"id": row.object_id, "at": row.changed_mjd} for row in changed]
+        connection.execute(update(triggers).where(unchanged).values(changed_mjd=None), done)
+    return True

@@ -1,0 +1,110 @@
+"""Puts queued questions to remote services, and lets their answers revise the posteriors."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from broker.context import shelf
+from broker.context.fetch import fetch
+from broker.context.recipe import load_recipe
+from broker.context.remote import history, protocols
+from broker.context.settings import Backfill, RemoteArchive
+from broker.pipeline.annotate import BACKFILL
+from broker.pipeline.assess import load
+from broker.pipeline.broker import Broker
+from broker.pipeline.intake import take_in
+from broker.pipeline.reannotate import reannotate
+from broker.store import context as store
+from broker.store import health, names
+from schemas.alerts import Packet
+from schemas.backfill import History
+from schemas.errors import UnavailableError
+from schemas.times import SECONDS_PER_DAY, now_mjd
+
+FIRST_RETRY_S, LAST_RETRY_S = 30.0, 3600.0
+ZTF_NAME = re.compile(r"ZTF\d\d[a-z]{7}")
+
+
+def retry_s(failures: int) -> float:
+    """How long to leave a service alone after it has failed this often in a row."""
+    return float(min(FIRST_RETRY_S * 2 ** min(failures - 1, 20), LAST_RETRY_S))
+
+
+def _attempt(broker: Broker, key: str, size: int, ask: Callable[[list[str]], None]) -> int:
+    """Put the next questions of a queue, and count them. A failure is recorded, then raised."""
+    with broker.database.read() as connection:
+        due = store.due(connection, key, now_mjd(), size)
+    try:
+        if due:
+            ask(list(due))
+    except UnavailableError as error:
+        failed = [
+            {
+                "id": object_id,
+                "failures": failures + 1,
+                "failure": str(error),
+                "due_mjd": now_mjd() + retry_s(failures + 1) / SECONDS_PER_DAY,
+            }
+            for object_id, failures in due.items()
+        ]
+        _record(broker, key, failed)
+        raise
+    _record(broker, key, [{"id": object_id, "due_mjd": None, "failure": None} for object_id in due])
+    return len(due)
+
+
+def _record(broker: Broker, key: str, outcomes: list[dict[str, Any]]) -> None:
+    if outcomes:
+        with broker.database.write() as connection:
+            store.answer(connection, key, outcomes)
+
+
+def ask_archive(broker: Broker, archive: RemoteArchive) -> int:
+    """Send an archive one request, and return the number of objects that it settled."""
+
+    def ask(object_ids: list[str]) -> None:
+        found = load(broker, object_ids)
+        if found.ids:
+            leads = found.current.leads
+            answers = map(msgspec.msgpack.encode, protocols.ask(archive, leads["ra"], leads["dec"]))
+            pairs = zip(found.ids, answers, strict=True)
+            _record(broker, archive.key, [{"id": name, "matches": got} for name, got in pairs])
+            # Only after this do the questions leave the queue, so a crash loses no revision.
+            reannotate(broker, found.ids)
+
+    return _attempt(broker, archive.key, protocols.BATCH[archive.protocol], ask)
+
+
+def backfill(broker: Broker, service: Backfill) -> int:
+    """Fetch the history of one object whose packets leave some out; 0 if none is waiting."""
+
+    def ask(object_ids: list[str]) -> None:
+        found = load(broker, object_ids)
+        with broker.database.read() as connection:
+            known_as = sorted(connection.scalars(names.aliases(object_ids[0])))
+        for name in filter(ZTF_NAME.fullmatch, known_as if found.ids else ()):
+            # What the packets hold is better: it has their reference sources.
+            start = found.current.curves[0]["mjd"].min(initial=now_mjd()) - 1 / SECONDS_PER_DAY
+            if points := [x for x in history.older_points(service, name) if x.mjd < start]:
+                packet = msgspec.json.encode(History(1, name, service.service, now_mjd(), points))
+                take_in(broker, [Packet(packet, f"backfill from {service.service}")])
+
+    return _attempt(broker, BACKFILL, 1, ask)
+
+
+def refresh_tns(broker: Broker) -> int:
+    """Fetch the Transient Name Server's list if ours is a day old; 1 if it was fetched."""
+    folder, login = broker.home / "catalogs", broker.settings.context.tns
+    ours = shelf.installed(folder).get("tns")
+    if login is None or (ours and now_mjd() - ours.added_mjd < 1):
+        return 0
+    fetch(folder, "tns", load_recipe("tns"), mirror=login.mirror, tns=login)
+    return 1
+
+
+def report_health(broker: Broker, name: str, failure: str | None) -> None:
+    """Say in the status whether a service answers."""
+    with broker.database.write() as connection:
+        health.report(connection, "source", name, failure is None, failure or "answering")

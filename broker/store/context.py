@@ -1,0 +1,104 @@
+"""What context keeps beside the dossiers: triggers, remote answers and a sweep's progress."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import (
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    select,
+    update,
+)
+
+from broker.store import bulk
+from broker.store.tables import Key, dossiers, metadata
+from schemas.arrays import Records
+
+triggers = Table(
+    "triggers",
+    metadata,
+    Column("object_id", Key, primary_key=True),
+    Column("mjd", Double, nullable=False, index=True),
+    Column("localisation", LargeBinary, nullable=False),
+    # When it changed, until the objects in its window have been looked at again.
+    Column("changed_mjd", Double, index=True),
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    Column("object_id", Key, primary_key=True),
+    Column("archive", Key, primary_key=True),
+    Column("due_mjd", Double),  # NULL once answered
+    Column("failures", Integer, nullable=False),
+    Column("failure", Text),
+    Column("matches", LargeBinary),
+    Index("ix_questions_due", "archive", "due_mjd"),
+)
+
+sweeps = Table(
+    "sweeps",
+    metadata,
+    Column("name", Key, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("after", Text),  # the last object done; NULL once all are
+)
+
+
+def forget(connection: Connection, object_ids: Collection[str]) -> None:
+    """Drop what was kept of objects that have merged into others."""
+    for table in (triggers, questions) if object_ids else ():
+        connection.execute(
+            delete(table).where(bulk.among(connection, table.c.object_id, object_ids))
+        )
+
+
+def ask(connection: Connection, archive: str, object_ids: Sequence[str], due_mjd: float) -> None:
+    """Queue a question about each of the objects that has none yet."""
+    size = len(object_ids)
+    rows: bulk.Columns = {
+        "object_id": object_ids,
+        "archive": [archive] * size,
+        "due_mjd": [due_mjd] * size,
+        "failures": [0] * size,
+    }
+    bulk.insert(connection, questions, rows, "ignore")
+
+
+def due(connection: Connection, archive: str, now_mjd: float, limit: int) -> dict[str, int]:
+    """The objects to ask about, the newest first, with how often asking has failed."""
+    query = select(*questions.c["object_id", "failures"]).order_by(questions.c.due_mjd.desc())
+    query = query.where(questions.c.archive == archive, questions.c.due_mjd <= now_mjd)
+    return dict(connection.execute(query.limit(limit)).all())
+
+
+def answer(connection: Connection, archive: str, outcomes: list[dict[str, Any]]) -> None:
+    """Update questions: each outcome has the `id` of its object and the columns to set."""
+    row = (questions.c.archive == archive) & (questions.c.object_id == bindparam("id"))
+    if outcomes:
+        connection.execute(update(questions).where(row), outcomes)
+
+
+def answers(connection: Connection, object_ids: Collection[str]) -> Sequence[Row[Any]]:
+    """Every question about these objects, answered or not."""
+    about = bulk.among(connection, questions.c.object_id, object_ids)
+    return connection.execute(select(questions).where(about).order_by(questions.c.archive)).all()
+
+
+def replace_context(
+    connection: Connection, object_ids: Sequence[str], context: Records, version: str
+) -> None:
+    """Give locked dossiers a new `CONTEXT`."""
+    statement = update(dossiers).where(dossiers.c.object_id == bindparam("id"))
+    statement = statement.values(version=dossiers.c.version + 1, context_version=version)
+    rows = zip(object_ids, context, strict=True)
+    connection.execute(statement, [{"id": name, "context": row.tobytes()} for name, row in rows])
