@@ -39,7 +39,7 @@ class Report(BaseModel):
     object_id: Name
     issued_mjd: Mjd
     author: Name
-    photometry: list[Measurement] = Field([], max_length=MAX_MEASUREMENTS)
+    photometry: list[Measurement] = Field(default=[], max_length=MAX_MEASUREMENTS)
     sign: Literal[0, 1] = 1
     """1 for difference photometry, 0 for total light."""
     details: dict[str, Any] = {}

@@ -23,7 +23,9 @@ def open_stage(broker: Broker) -> Stage | None:
     _ = broker.model  # a model that will not load is no object's fault
     consumer = broker.log.consume(ANNOTATED, CLASSIFIER_GROUP)
     classifier = _Classifier(broker)
-    return consumer and TopicStage(consumer, classifier.handle, BATCH_BYTES, classifier.sweep)
+    return (
+        TopicStage(consumer, classifier.handle, BATCH_BYTES, classifier.sweep) if consumer else None
+    )
 
 
 class _Classifier:

@@ -21,7 +21,7 @@ def open_stage(broker: Broker) -> Stage | None:
     """Join the context workers."""
     _ = broker.archives  # a catalogue that will not load is no alert's fault
     consumer = broker.log.consume(ALERTS, CONTEXT_GROUP)
-    return consumer and TopicStage(consumer, partial(_handle, broker), BATCH_BYTES)
+    return TopicStage(consumer, partial(_handle, broker), BATCH_BYTES) if consumer else None
 
 
 def _handle(broker: Broker, messages: list[Message]) -> None:

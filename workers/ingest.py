@@ -16,4 +16,4 @@ def open_stage(broker: Broker) -> Stage | None:
         take_in(broker, [Packet(message.value, RAW) for message in messages])
 
     consumer = broker.log.consume(RAW, "ingest")
-    return consumer and TopicStage(consumer, handle, BATCH_BYTES)
+    return TopicStage(consumer, handle, BATCH_BYTES) if consumer else None

@@ -38,7 +38,8 @@ def _pack(grid: IntArray) -> IntArray:
 
 
 def _unpack(spots: IntArray) -> IntArray:
-    return (spots[:, None] >> _SHIFTS) & (2**_AXIS_BITS - 1)
+    grid: IntArray = (spots[:, None] >> _SHIFTS) & (2**_AXIS_BITS - 1)
+    return grid
 
 
 @dataclass(frozen=True, slots=True)

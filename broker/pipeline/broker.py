@@ -1,5 +1,6 @@
 """One home's resources, each opened when it is first used."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -52,16 +53,21 @@ class Broker:
         """The original bytes."""
         if self.settings.kafka is None:
             return Segments(self.home / "packets")
-        from broker.stream.kafka import KafkaArchive
+        from broker.stream.kafka_archive import KafkaArchive
 
         return KafkaArchive(self.settings.kafka)
 
     @cached_property
     def reader(self) -> "PacketReader":
         """The reader of packets, with the schemas that the settings name."""
+        return self.reader_near(())
+
+    def reader_near(self, paths: Sequence[Path]) -> "PacketReader":
+        """A reader that also finds schemas among and beside these paths."""
         from broker.formats.reader import PacketReader
 
-        return PacketReader(self.settings.schema_dir, self.settings.schema_registry)
+        where = self.settings.schema_dir, self.settings.schema_registry
+        return PacketReader(*where, schema_cache=self.home / "schemas", near=paths)
 
     @cached_property
     def _archives(self) -> "Archives":

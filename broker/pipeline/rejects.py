@@ -64,7 +64,7 @@ def keep(broker: Broker, rejections: Sequence[Rejection]) -> None:
 def keep_alerts(broker: Broker, alert_ids: Sequence[str], reason: str) -> None:
     """List as rejected the packets of alerts that a later stage could not process."""
     with broker.database.read() as connection:
-        query = select(alerts.c["id", "packet"]).where(
+        query = select(*alerts.c["id", "packet"]).where(
             bulk.among(connection, alerts.c.id, alert_ids)
         )
         rows = connection.execute(query).all()

@@ -19,7 +19,7 @@ BATCH = 200
 def retry_rejected(broker: Broker, ids: Sequence[str] | None = None) -> Tally:
     """Take these rejected packets in again, or all; those that pass leave the list."""
     with broker.database.read() as connection:
-        query = select(rejected.c["id", "origin", "packet"])
+        query = select(*rejected.c["id", "origin", "packet"])
         rows = connection.execute(
             query.where(among(connection, rejected.c.id, ids)) if ids else query
         ).all()

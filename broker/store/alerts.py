@@ -15,7 +15,7 @@ from schemas.times import now_mjd
 
 def known(connection: Connection, ids: Collection[str]) -> set[tuple[str, int]]:
     """The id and digest of each stored revision of these alerts."""
-    query = select(alerts.c["id", "digest"]).where(bulk.among(connection, alerts.c.id, ids))
+    query = select(*alerts.c["id", "digest"]).where(bulk.among(connection, alerts.c.id, ids))
     return {(alert_id, digest) for alert_id, digest in connection.execute(query).all()}
 
 
@@ -41,7 +41,9 @@ def add(connection: Connection, batch: AlertBatch, packets: Sequence[str]) -> No
 
 def received_mjd(connection: Connection, alert_id: str) -> float | None:
     """When the latest revision of an alert came in."""
-    return connection.scalar(select(func.max(alerts.c.received_mjd)).where(alerts.c.id == alert_id))
+    query = select(func.max(alerts.c.received_mjd)).where(alerts.c.id == alert_id)
+    latest: float | None = connection.scalar(query)
+    return latest
 
 
 def revisions_of(connection: Connection, alert_id: str) -> Sequence[Row[Any]]:

@@ -23,7 +23,7 @@ def add(connection: Connection, new: Anchors) -> None:
 def near(connection: Connection, these: Anchors) -> Anchors:
     """The stored anchors that could touch any of these."""
     cells = np.unique(these.cells_in_reach()[1]).tolist()
-    query = select(anchors.c["spot", "reach", "source_id", "survey"])
+    query = select(*anchors.c["spot", "reach", "source_id", "survey"])
     query = query.where(bulk.among(connection, anchors.c.cell, cells))
     if len(surveys := set(these.surveys)) == 1 and (survey := surveys.pop()):
         query = query.where(anchors.c.survey != survey)

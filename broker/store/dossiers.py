@@ -33,7 +33,7 @@ class Stored:
 def load(connection: Connection, object_ids: Collection[str]) -> Stored:
     """Those of the objects that exist, in no particular order."""
     query = select(
-        dossiers.c[
+        *dossiers.c[
             "object_id", "version", "founded_mjd", "sightings", "points", "notices", "context"
         ]
     ).where(bulk.among(connection, dossiers.c.object_id, object_ids))
@@ -48,9 +48,9 @@ def load(connection: Connection, object_ids: Collection[str]) -> Stored:
 
 def lock(connection: Connection, read: Stored) -> None:
     """Hold these objects until the transaction ends, provided they are still as they were read."""
-    query = select(dossiers.c["object_id", "version"]).order_by(dossiers.c.object_id)
+    query = select(*dossiers.c["object_id", "version"]).order_by(dossiers.c.object_id)
     query = query.where(bulk.among(connection, dossiers.c.object_id, read.ids)).with_for_update()
-    present = dict(connection.execute(query).all())
+    present: dict[str, int] = dict(connection.execute(query).all())
     if present != dict(zip(read.ids, read.versions, strict=True)):
         raise StaleReadError
 

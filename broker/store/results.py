@@ -26,7 +26,7 @@ class Pending:
 
 def pending(connection: Connection, object_ids: Collection[str]) -> Pending:
     """The unanswered changes to these objects."""
-    query = select(changes.c["seq", "object_id", "alert_ids"]).order_by(changes.c.seq)
+    query = select(*changes.c["seq", "object_id", "alert_ids"]).order_by(changes.c.seq)
     found = Pending({}, {})
     for seq, object_id, alert_ids in connection.execute(
         query.where(bulk.among(connection, changes.c.object_id, object_ids))
@@ -38,7 +38,7 @@ def pending(connection: Connection, object_ids: Collection[str]) -> Pending:
 
 def overdue(connection: Connection, before_mjd: float, limit: int) -> list[str]:
     """Objects among the oldest changes that were made before this time."""
-    query = select(changes.c["object_id", "made_mjd"]).order_by(changes.c.seq).limit(limit)
+    query = select(*changes.c["object_id", "made_mjd"]).order_by(changes.c.seq).limit(limit)
     return [object_id for object_id, made in connection.execute(query) if made < before_mjd]
 
 
@@ -56,7 +56,7 @@ def previous(
     connection: Connection, object_ids: Sequence[str], class_ids: Sequence[str]
 ) -> tuple[list[str | None], FloatArray]:
     """The stored class and probabilities of each object; None and NaN for a new one."""
-    query = select(objects.c["id", "class_id", "probabilities", "model_version"])
+    query = select(*objects.c["id", "class_id", "probabilities", "model_version"])
     rows = connection.execute(query.where(bulk.among(connection, objects.c.id, object_ids))).all()
     by_id = {row[0]: row for row in rows}
     _, classes, values, versions = zip(

@@ -41,7 +41,7 @@ def create(connection: Connection, name: str, scope: Scope) -> str:
 
 def holder(connection: Connection, token: str) -> tuple[str, Scope] | None:
     """The name and scope of a token, if it is one."""
-    query = select(tokens.c["name", "scope"]).where(tokens.c.sha256 == _hash(token))
+    query = select(*tokens.c["name", "scope"]).where(tokens.c.sha256 == _hash(token))
     row = connection.execute(query).first()
     return (row.name, Scope(row.scope)) if row else None
 

@@ -31,7 +31,7 @@ def within(ra: float, dec: float, radius_deg: float) -> ColumnElement[bool]:
     centre = unit_vectors(np.array(ra), np.array(dec)).tolist()
     dx, dy, dz = (objects.c[axis] - value for axis, value in zip("xyz", centre, strict=True))
     chord = 2 * math.sin(math.radians(min(radius_deg, 180)) / 2)
-    exact = dx * dx + dy * dy + dz * dz <= chord**2 + 1e-24
+    exact: ColumnElement[bool] = dx * dx + dy * dy + dz * dz <= chord**2 + 1e-24
     if radius_deg > INDEXED_RADIUS_DEG:
         return exact
 

@@ -7,7 +7,6 @@ import typer
 from rich.console import Console
 
 from broker.formats.files import walk
-from broker.formats.reader import PacketReader
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import Receipt
 from schemas.records import Tally
@@ -33,11 +32,9 @@ def ingest(
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     items = walk(paths)
     with Broker(home) as broker, console.status("reading") as progress:
-        broker.reader = PacketReader.for_paths(
-            paths,
-            schema_dir or broker.settings.schema_dir,
-            schema_registry or broker.settings.schema_registry,
-        )
+        broker.settings.schema_dir = schema_dir or broker.settings.schema_dir
+        broker.settings.schema_registry = schema_registry or broker.settings.schema_registry
+        broker.reader = broker.reader_near(paths)
 
         def note(receipt: Receipt) -> None:
             nonlocal tally

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from broker.formats.reader import PacketReader
 from broker.pipeline import rejects
 from broker.pipeline.broker import Broker
 from broker.pipeline.retry import retry_rejected
@@ -37,8 +36,7 @@ def retry(
 ) -> None:
     """Send rejected packets through the pipeline again. Those that fail again stay listed."""
     with Broker(home) as broker:
-        if schema_dir:
-            broker.reader = PacketReader(schema_dir, broker.settings.schema_registry)
+        broker.settings.schema_dir = schema_dir or broker.settings.schema_dir
         tally = retry_rejected(broker, ids)
         settle(broker)
     emit(tally.model_dump(), form)

@@ -40,29 +40,39 @@ def serve(
         run_server(broker, lambda url: remark(f"Tocsin is serving {url}"), workers=workers)
 
 
-def run_server(broker: Broker, announce: Callable[[str], None], *, workers: bool = True) -> None:
+def run_server(
+    broker: Broker, announce: Callable[[str], None], *, workers: bool = True, any_port: bool = False
+) -> None:
     """Serve until SIGTERM or SIGINT, then let the workers finish their batches."""
     logs.configure()
     api = broker.settings.api
-    family = socket.AF_INET6 if ":" in api.host else socket.AF_INET
-    try:
-        listener = socket.create_server((api.host, api.port), family=family, backlog=1024)
-    except OSError as error:
-        message = f"cannot listen on {api.host}:{api.port} ({error.strerror}); try another --port"
-        raise InvalidInputError(message, "port") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
+    listener = _listen(api.host, api.port, any_port)
     ensure_first_token(broker)
     host = "localhost" if api.host in ("0.0.0.0", "::") else api.host
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     if is_loopback(host):
         (broker.home / URL_FILE).write_text(f"{url}\n")
-    config = uvicorn.Config(
-        create_app(broker), log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_S
+    served = create_app(broker)
+    server = uvicorn.Server(
+        uvicorn.Config(served, log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_S)
     )
+    served.state.closing = lambda: server.should_exit
     # uvicorn raises the signal again once it has drained; the workers must get to drain too.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
     with listener, children(broker.home) if workers else nullcontext():
         announce(url)
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
+
+
+def _listen(host: str, port: int, any_port: bool) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        if any_port:
+            return _listen(host, 0, any_port=False)
+        message = f"cannot listen on {host}:{port} ({error.strerror}); try another --port"
+        raise InvalidInputError(message, "port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

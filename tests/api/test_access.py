@@ -1,0 +1,79 @@
+"""Who may read, write and administer, and how much they may send."""
+
+import logging
+import stat
+
+import pytest
+from fastapi.testclient import TestClient
+
+from broker.api import limits
+from broker.api.app import create_app
+from broker.pipeline.access import ensure_first_token
+from broker.simulate.packets import ztf_packet
+from broker.store import tokens
+from broker.store.tokens import Scope
+from workers.logs import JsonFormatter
+
+
+def client(broker, scope=None, base_url="http://localhost"):
+    headers = {}
+    if scope:
+        with broker.database.write() as connection:
+            headers["Authorization"] = f"Bearer {tokens.create(connection, scope, scope)}"
+    return TestClient(create_app(broker), base_url=base_url, headers=headers)
+
+
+@pytest.mark.parametrize(
+    ("scope", "status"), [(None, 401), (Scope.READ, 403), (Scope.WRITE, 202), (Scope.ADMIN, 202)]
+)
+def test_writes_need_a_write_token_even_on_loopback(embedded, scope, status):
+    assert client(embedded, scope).post("/v1/alerts", content=ztf_packet()).status_code == status
+
+
+def test_reads_are_open_on_loopback_alone(embedded):
+    assert client(embedded).get("/v1/objects").status_code == 200
+    assert client(embedded, base_url="http://rebound.example").get("/v1/objects").status_code == 401
+    assert (
+        client(embedded).get("/v1/objects", headers={"X-Forwarded-For": "::1"}).status_code == 401
+    )
+    embedded.settings.api.host = "0.0.0.0"
+    for url in ("/v1/objects", "/v1/status", "/metrics"):
+        assert client(embedded).get(url).status_code == 401
+    assert client(embedded).get("/health").status_code == 200
+    assert client(embedded, Scope.READ).get("/v1/objects").status_code == 200
+    embedded.settings.api.public = True
+    assert client(embedded).get("/v1/objects").status_code == 200
+
+
+def test_a_revoked_token_stops_working_at_once(broker):
+    writer = client(broker, Scope.WRITE)
+    with broker.database.write() as connection:
+        tokens.revoke(connection, "write")
+    assert writer.post("/v1/alerts", content=ztf_packet()).status_code == 401
+
+
+def test_the_first_token_is_private_and_stored_only_as_a_hash(embedded):
+    ensure_first_token(embedded)
+    path = embedded.home / "token"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    for stored in embedded.home.glob("tocsin.sqlite*"):
+        assert path.read_bytes().strip() not in stored.read_bytes()
+
+
+def test_an_oversized_body_is_refused_however_it_is_sent(embedded, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BODY_BYTES", 100)
+    writer = client(embedded, Scope.WRITE)
+    for content in (bytes(101), iter([bytes(60), bytes(60)])):
+        assert writer.post("/v1/alerts", content=content).status_code == 413
+
+
+def test_a_client_beyond_the_rate_is_told_to_wait(embedded):
+    embedded.settings.api.requests_per_second = 0.01
+    hasty = client(embedded)
+    assert [hasty.get("/health").status_code for _ in range(2)] == [200, 429]
+
+
+def test_logs_hold_no_secrets():
+    message = f"postgresql://me:hunter2@db/x /v1/stream?token=abc&a=1 tocsin_{'k' * 43}"
+    line = JsonFormatter().format(logging.makeLogRecord({"msg": message, "levelname": "ERROR"}))
+    assert "postgresql://***@db/x /v1/stream?token=***&a=1 ***" in line

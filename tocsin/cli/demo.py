@@ -1,0 +1,94 @@
+"""`tocsin demo`."""
+
+import os
+import sys
+import threading
+import webbrowser
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from broker.pipeline.broker import Broker
+from broker.pipeline.intake import take_in
+from broker.simulate.night import simulate_night
+from schemas.alerts import Packet
+from schemas.errors import InvalidInputError
+from schemas.times import now_mjd
+from tocsin.cli import queue
+from tocsin.cli.options import new_app
+from tocsin.cli.output import remark
+from tocsin.cli.serve import run_server
+from workers import bulk
+
+app = new_app()
+
+SETTINGS = "simulated = true\n"
+LIVE_PACKETS = 60
+LIVE_INTERVAL_S = 5.0
+TOP_TARGETS = 10
+
+
+@app.command()
+def demo(
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="8000 if it is free.")] = None,
+    home: Annotated[Path | None, typer.Option(help="Keep the night in this new folder.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives another night.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the console, if run from a desktop.")] = True,
+) -> None:
+    """Serve a simulated night, in a temporary home of its own."""
+    # These could name a real home, database or Kafka, and the workers would inherit them.
+    for name in [name for name in os.environ if name.upper().startswith("TOCSIN_")]:
+        del os.environ[name]
+
+    with ExitStack() as stack:
+        folder = home or Path(stack.enter_context(TemporaryDirectory(prefix="tocsin-demo-")))
+        broker = stack.enter_context(_simulated_home(folder.expanduser()))
+        remark("Simulating a night and sending its packets through the pipeline...")
+        packets = simulate_night(seed, now_mjd())
+        bulk.ingest(broker, packets[:-LIVE_PACKETS], lambda _: None)
+        print("The top follow-up targets of this SIMULATED night:\n")
+        queue.app(["--home", str(broker.home), "--limit", str(TOP_TARGETS)], standalone_mode=False)
+
+        stop = threading.Event()
+        live = threading.Thread(target=_trickle, args=(broker, packets[-LIVE_PACKETS:], stop))
+
+        def announce(url: str) -> None:
+            print(f"\nServing the simulated night at {url}")
+            print(f"From another terminal: tocsin queue --home {broker.home}")
+            print("Press Ctrl-C to stop.", flush=True)
+            live.start()
+            stack.callback(live.join)
+            stack.callback(stop.set)
+            if browser and _on_desktop():
+                webbrowser.open(url)
+
+        if port is not None:
+            broker.settings.api.port = port
+        run_server(broker, announce, any_port=port is None)
+
+
+def _simulated_home(folder: Path) -> Broker:
+    """An empty folder made a simulated home, or one that already is."""
+    if not folder.is_dir() or not any(folder.iterdir()):
+        Broker(folder).home.joinpath("tocsin.toml").write_text(SETTINGS)
+    broker = Broker(folder)
+    if not broker.settings.simulated:
+        raise InvalidInputError(f"{folder} is in use; simulated alerts need a new folder", "home")
+    return broker
+
+
+def _trickle(broker: Broker, packets: Sequence[Packet], stop: threading.Event) -> None:
+    """Send the night's last packets slowly, so that there is a stream to watch."""
+    for packet in packets:
+        if stop.wait(LIVE_INTERVAL_S):
+            return
+        take_in(broker, [packet])
+
+
+def _on_desktop() -> bool:
+    has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    return bool(has_screen) and sys.stdout.isatty()
