@@ -53,7 +53,7 @@ class KafkaAccess(BaseModel):
 class KafkaSettings(KafkaAccess):
     """The cluster that carries Tocsin's own topics."""
 
-    prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]{0,100}$")
+    topic_prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]{0,100}$")
     """Goes before each topic and group name, so that deployments can share a cluster."""
     partitions: int = Field(8, ge=1, le=1024)
     """Of each internal topic when it is first made: the most workers that a stage can use."""

@@ -1,0 +1,69 @@
+"""Membership of a consumer group, on our own cluster or a publisher's."""
+
+from typing import Any
+
+from kafka import errors
+
+from broker.stream import kafka_clients
+from broker.stream.kafka_settings import KafkaAccess
+
+JOIN_S = 1.0
+REBALANCING = (
+    errors.CommitFailedError,
+    errors.RebalanceInProgressError,
+    errors.IllegalGenerationError,
+    errors.UnknownMemberIdError,
+)
+
+
+class Member:
+    """Reads its share of the topics that match a pattern, and commits when told to."""
+
+    def __init__(self, access: KafkaAccess, group: str, session_s: float, **subscription: Any):
+        self.client = kafka_clients.consumer(
+            access,
+            group_id=group,
+            session_timeout_ms=round(session_s * 1000),
+            # A heartbeat's reply is also how a member learns that the group has changed.
+            heartbeat_interval_ms=round(min(session_s / 4, 1) * 1000),
+        )
+        self._subscription = subscription
+        self._subscribed: Any = None
+        self._record_bytes = 100_000.0
+        self._owes_commit = False
+
+    def poll(self, timeout_s: float, max_bytes: int) -> list[Any]:
+        """The library's records: about `max_bytes`, going by the size of the previous ones."""
+        with self.client.using() as consumer:
+            if consumer is not self._subscribed:
+                consumer.subscribe(**self._subscription)
+                self._subscribed = consumer
+            # The library starts a join over if it completes between two polls.
+            if not consumer.assignment():
+                timeout_s = max(timeout_s, JOIN_S)
+            most = max(int(max_bytes / self._record_bytes), 1)
+            shares = consumer.poll(timeout_s * 1000, most).values()
+        records = [record for share in shares for record in share]
+        if records:
+            self._record_bytes = 1 + sum(len(r.value or b"") for r in records) / len(records)
+            self._owes_commit = False
+        elif self._owes_commit:
+            self.commit()
+        return records
+
+    def commit(self) -> None:
+        """Commit all that was polled.
+
+        A rebalance may refuse that. The partitions that move are then read again by their new
+        owner, and those that stay are committed once the group has settled.
+        """
+        with self.client.using() as consumer:
+            try:
+                consumer.commit(timeout_ms=kafka_clients.TIMEOUT_S * 500)
+                self._owes_commit = False
+            except REBALANCING:
+                self._owes_commit = True
+
+    def close(self) -> None:
+        """Leave the group, so that the others take over at once."""
+        self.client.close()
