@@ -14,6 +14,7 @@ from pydantic_settings import (
 
 from broker.context.settings import ContextSettings
 from broker.stream.kafka_settings import KafkaSettings
+from broker.stream.outlets.settings import OutletSettings
 from schemas.errors import InvalidInputError
 
 
@@ -47,12 +48,16 @@ class Settings(BaseSettings):
     simulated: bool = False
     """The home holds simulated alerts, and only those."""
     api: ApiSettings = ApiSettings()
+    outlets: OutletSettings = OutletSettings()
     context: ContextSettings = ContextSettings()
 
     @field_validator("kafka", mode="before")
     @classmethod
     def _address_alone(cls, value: Any) -> Any:
         return {"address": value} if isinstance(value, str) else value
+
+    def model_post_init(self, _: Any) -> None:
+        self.outlets.kafka = self.outlets.kafka or self.kafka
 
     @classmethod
     def settings_customise_sources(

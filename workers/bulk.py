@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import Receipt, take_in
+from broker.pipeline.relay import Relay
 from broker.pipeline.topics import STAGES
 from schemas.alerts import Packet, Rejection
 from workers.processes import children
@@ -34,7 +35,7 @@ def ingest(
 ) -> None:
     """Return once every alert is queryable, whether or not workers were running."""
     with ExitStack() as stack:
-        accepted, unheld = 0, None
+        accepted, unheld, relay = 0, None, Relay(broker)
         for batch in batches(items):
             receipt = take_in(broker, batch)
             on_receipt(receipt)
@@ -44,4 +45,6 @@ def ingest(
                     (group,) for topic, group in STAGES if not broker.log.is_held(topic, group)
                 ]
                 stack.enter_context(children(broker.home, unheld))
+            if unheld:  # no server, and so no relay
+                relay.step()
         settle(broker)

@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 
 from broker.pipeline.broker import Broker
+from broker.pipeline.relay import Relay
 from broker.pipeline.topics import lag, wait_for_stages
 from broker.stream.log import Offsets
 from workers.processes import opener
@@ -12,7 +13,7 @@ POLL_S = 0.02
 
 
 def settle(broker: Broker) -> None:
-    """Return once every alert taken in so far is queryable."""
+    """Return once every alert taken in so far is queryable, and in the stream."""
 
     def help_out(topic: str, group: str, target: Offsets) -> None:
         stage = None if broker.log.is_held(topic, group) else opener(group)(broker)
@@ -24,3 +25,4 @@ def settle(broker: Broker) -> None:
                 stage.step(POLL_S)
 
     wait_for_stages(broker.log, meanwhile=help_out)
+    Relay(broker).catch_up()

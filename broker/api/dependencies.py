@@ -1,5 +1,7 @@
 """What handlers are given: the broker, and a caller who has been let in."""
 
+from collections.abc import Callable
+from functools import partial
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -66,6 +68,16 @@ def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQu
     if token is None and (broker.settings.api.public or _is_local(request, broker)):
         return ANONYMOUS
     return _admit(broker, token, Scope.READ)
+
+
+async def _recheck(
+    request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery
+) -> Callable[[], str]:
+    return partial(reader, request, broker, bearer, in_query)
+
+
+Recheck = Annotated[Callable[[], str], Depends(_recheck)]
+"""For a long reply: fails once the caller's token is revoked."""
 
 
 def writer(broker: BrokerDep, bearer: _Bearer) -> str:

@@ -21,6 +21,8 @@ class Message:
 
     value: bytes
     partition: int = 0
+    key: bytes | None = None
+    """For outside readers of a Kafka topic."""
 
 
 class Consumer(Protocol):

@@ -12,6 +12,7 @@ COMMANDS = {
     "show": "Print one object.",
     "queue": "Rank the follow-up observations worth taking.",
     "subscribe": "Print the live stream, or the part of it that a filter passes.",
+    "subscription": "Store filters under names, try them, and give them outlets.",
     "serve": "Run the API and all workers.",
     "worker": "Run one worker.",
     "status": "Print the health of sources and stages.",

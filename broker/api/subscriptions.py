@@ -1,0 +1,109 @@
+"""Stored filters, with their feeds and outlets, and trying a filter before it is stored."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import BaseModel
+
+from broker.api.dependencies import BrokerDep, Writer
+from broker.api.stream import raw_reply
+from broker.pipeline import events, filters, outlets, subscriptions
+from broker.stream.outlets import atom
+from schemas.filters import Filter, Slug
+from schemas.subscriptions import (
+    NewOutlet,
+    NewSubscription,
+    OutletRequest,
+    Subscription,
+    SubscriptionContent,
+    Trial,
+    WebhookRequest,
+)
+
+router = APIRouter(tags=["subscriptions"])
+
+Named = Annotated[Slug, Path()]
+
+
+class Subscriptions(BaseModel):
+    """Every stored filter, by name."""
+
+    data: list[Subscription]
+
+
+@router.post("/filters/try")
+def try_filter(
+    broker: BrokerDep,
+    wanted: Filter,
+    last: Annotated[int, Query(ge=1, le=1_000_000)] = filters.TRIAL_EVENTS,
+    examples: Annotated[int, Query(ge=0, le=1000)] = 10,
+) -> Trial:
+    """Run a filter on the latest messages, storing nothing."""
+    return filters.try_filter(broker, wanted, last, examples)
+
+
+@router.get("/subscriptions")
+def list_subscriptions(broker: BrokerDep) -> Subscriptions:
+    """Every subscription, with how many messages it saw and passed."""
+    return Subscriptions(data=subscriptions.listed(broker))
+
+
+@router.post("/subscriptions", status_code=201)
+def create_subscription(broker: BrokerDep, author: Writer, body: NewSubscription) -> Subscription:
+    """Store a filter under a new name."""
+    return subscriptions.save(broker, body.name, body, author, replace=False)
+
+
+@router.get("/subscriptions/{name}")
+def get_subscription(broker: BrokerDep, name: Named) -> Subscription:
+    """One subscription."""
+    return subscriptions.get(broker, name)
+
+
+@router.put("/subscriptions/{name}")
+def put_subscription(
+    broker: BrokerDep, author: Writer, name: Named, body: SubscriptionContent
+) -> Subscription:
+    """Store a filter, in place of any of that name, whose counts and outlets it keeps."""
+    return subscriptions.save(broker, name, body, author, replace=True)
+
+
+@router.delete("/subscriptions/{name}", status_code=204)
+def delete_subscription(broker: BrokerDep, _: Writer, name: Named) -> None:
+    """Forget a subscription and stop its outlets."""
+    subscriptions.remove(broker, name)
+
+
+@router.get("/subscriptions/{name}/feed.atom", **raw_reply(atom.MEDIA_TYPE))
+def get_feed(
+    request: Request,
+    broker: BrokerDep,
+    name: Named,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> Response:
+    """The latest messages that it passed, as an Atom feed."""
+    messages = events.latest(broker, name, limit)
+    feed = atom.to_atom(subscriptions.get(broker, name), messages, f"{request.base_url}v1")
+    return Response(feed, media_type=atom.MEDIA_TYPE)
+
+
+@router.put("/subscriptions/{name}/outlets/webhook")
+def put_webhook(broker: BrokerDep, _: Writer, name: Named, body: WebhookRequest) -> NewOutlet:
+    """Post each message, signed, to a host that the operator allows."""
+    return outlets.attach(broker, name, body)
+
+
+@router.put("/subscriptions/{name}/outlets/kafka")
+def put_topic(
+    broker: BrokerDep, _: Writer, name: Named, body: OutletRequest | None = None
+) -> NewOutlet:
+    """Publish each message on the subscription's own Kafka topic."""
+    return outlets.attach(broker, name, body or OutletRequest())
+
+
+@router.delete("/subscriptions/{name}/outlets/{kind}", status_code=204)
+def delete_outlet(
+    broker: BrokerDep, _: Writer, name: Named, kind: Literal["webhook", "kafka"]
+) -> None:
+    """Stop one outlet."""
+    outlets.remove(broker, name, kind)

@@ -1,0 +1,73 @@
+"""Watchlists and regions, stored under names by which filters refer to them."""
+
+import hashlib
+from collections.abc import Callable
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, delete, select
+
+from broker.pipeline.broker import Broker
+from broker.store import bulk
+from broker.store.subscriptions import areas, subscriptions
+from broker.subscriptions.regions import Region, read_region
+from broker.subscriptions.watchlists import Watchlist, read_watchlist
+from schemas import wire
+from schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from schemas.subscriptions import Area, AreaKind
+from schemas.times import from_mjd, now_mjd
+from schemas.uploads import unpacked
+
+READERS: dict[AreaKind, Callable[[bytes], Watchlist | Region]] = {
+    "watchlist": read_watchlist,
+    "region": read_region,
+}
+
+
+def _is(kind: AreaKind, name: str) -> ColumnElement[bool]:
+    return (areas.c.kind == kind) & (areas.c.name == name)
+
+
+def read(kind: AreaKind, file: bytes) -> Watchlist | Region:
+    """What a user's file holds."""
+    return READERS[kind](unpacked(file))
+
+
+def save(connection: Connection, kind: AreaKind, name: str, area: Watchlist | Region) -> Area:
+    """Store a watchlist or region. The filters that name it follow from the next batch on."""
+    data, now = wire.encode(area), now_mjd()
+    row = {"kind": kind, "name": name, "digest": hashlib.sha256(data).hexdigest()}
+    values = {**row, "size": float(area.size), "updated_mjd": now, "data": data}
+    bulk.insert(connection, areas, {key: [value] for key, value in values.items()}, "replace")
+    return Area(name=name, kind=kind, size=area.size, updated_at=from_mjd(now))
+
+
+def listed(broker: Broker, kind: AreaKind) -> list[Area]:
+    """Every watchlist, or every region."""
+    query = select(*areas.c["name", "size", "updated_mjd"]).where(areas.c.kind == kind)
+    with broker.database.read() as connection:
+        rows = connection.execute(query.order_by(areas.c.name)).all()
+    return [Area(name=n, kind=kind, size=size, updated_at=from_mjd(at)) for n, size, at in rows]
+
+
+def digest(connection: Connection, kind: AreaKind, name: str) -> str:
+    """A hash of what a filter names. It cannot be removed before the transaction ends."""
+    query = select(areas.c.digest).where(_is(kind, name)).with_for_update(read=True)
+    if found := connection.scalar(query):
+        return str(found)
+    raise InvalidInputError(f"no {kind} is called {name!r}; upload it first", kind)
+
+
+def stored(connection: Connection, kind: AreaKind, name: str) -> bytes:
+    """A watchlist or region that exists, as `wire` encodes it."""
+    data: bytes = connection.execute(select(areas.c.data).where(_is(kind, name))).scalar_one()
+    return data
+
+
+def remove(broker: Broker, kind: AreaKind, name: str) -> None:
+    """Forget a watchlist or region that no subscription uses."""
+    with broker.database.write() as connection:
+        if not connection.execute(delete(areas).where(_is(kind, name))).rowcount:
+            raise NotFoundError(f"no {kind} is called {name!r}", "name")
+        for user, text in connection.execute(select(*subscriptions.c["name", "filter"])).all():
+            if msgspec.json.decode(text).get(kind) == name:
+                raise ConflictError(f"the subscription {user!r} uses this {kind}", "name")

@@ -1,0 +1,105 @@
+"""Stored filters, managed alike from the API and the command line."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
+
+from broker.pipeline import areas, filters, outlets
+from broker.pipeline.broker import Broker
+from broker.store import journal
+from broker.store import subscriptions as store
+from broker.store.database import retrying
+from broker.store.subscriptions import subscriptions
+from schemas.errors import ConflictError, NotFoundError, TooLargeError
+from schemas.subscriptions import AREA_KINDS, Subscription, SubscriptionContent
+from schemas.times import from_mjd, now_mjd
+
+MAX_SUBSCRIPTIONS = 1000
+
+
+def _records(connection: Connection, rows: list[Row[Any]]) -> list[Subscription]:
+    head, attached = journal.head(connection), outlets.records(connection)
+    return [
+        Subscription(
+            name=row.name,
+            description=row.description,
+            filter=msgspec.json.decode(row.filter),
+            author=row.author,
+            created_at=from_mjd(row.created_mjd),
+            seen=head - row.created_after,
+            passed=row.passed,
+            outlets=attached[row.id],
+        )
+        for row in rows
+    ]
+
+
+def listed(broker: Broker) -> list[Subscription]:
+    """Every subscription, by name."""
+    with broker.database.read() as connection:
+        rows = connection.execute(select(subscriptions).order_by(subscriptions.c.name)).all()
+        return _records(connection, list(rows))
+
+
+def get(broker: Broker, name: str) -> Subscription:
+    """One subscription."""
+    with broker.database.read() as connection:
+        return _records(connection, [store.named(connection, name)])[0]
+
+
+def save(
+    broker: Broker,
+    name: str,
+    content: SubscriptionContent,
+    author: str,
+    *,
+    replace: bool,
+    files: filters.Unsaved | None = None,
+) -> Subscription:
+    """Store a filter, with any watchlist or region that comes with it, from the next batch on.
+
+    One that it replaces hands on its counts, feed and outlets.
+    """
+
+    def attempt() -> None:
+        with broker.database.write() as connection:
+            for kind in AREA_KINDS:
+                if (area := getattr(content.filter, kind)) and files and kind in files:
+                    areas.save(connection, kind, area, files[kind])
+                elif area:
+                    areas.digest(connection, kind, area)
+            wanted = filters.checked(connection, content.filter)
+            values = {
+                "description": content.description,
+                "filter": msgspec.json.encode(wanted.as_data()).decode(),
+            }
+            statement = update(subscriptions).where(subscriptions.c.name == name).values(values)
+            if not connection.execute(statement).rowcount:
+                _insert(connection, {**values, "name": name, "author": author})
+            elif not replace:
+                raise ConflictError(f"there is already a subscription called {name!r}", "name")
+
+    retrying(attempt)
+    return get(broker, name)
+
+
+def _insert(connection: Connection, values: dict[str, Any]) -> None:
+    count = connection.execute(select(func.count()).select_from(subscriptions)).scalar_one()
+    if count >= MAX_SUBSCRIPTIONS:
+        raise TooLargeError(f"a home holds at most {MAX_SUBSCRIPTIONS} subscriptions", "name")
+    start = {"created_mjd": now_mjd(), "created_after": journal.head(connection), "passed": 0}
+    connection.execute(insert(subscriptions).values(values | start))
+
+
+def remove(broker: Broker, name: str) -> None:
+    """Forget a subscription, its outlets, and a watchlist or region of its own name."""
+    with broker.database.write() as connection:
+        row = store.named(connection, name, lock=True)
+        outlets.detach(connection, row.id)
+        connection.execute(delete(subscriptions).where(subscriptions.c.id == row.id))
+    for kind in AREA_KINDS:
+        if msgspec.json.decode(row.filter).get(kind) == name:
+            with suppress(ConflictError, NotFoundError):
+                areas.remove(broker, kind, name)

@@ -1,0 +1,119 @@
+"""Stored filters, the watchlists and regions that they name, and how far each outlet has come."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Double,
+    LargeBinary,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+    update,
+)
+
+from broker.store.journal import hits
+from broker.store.tables import Key, Serial, metadata
+from schemas.errors import NotFoundError
+
+EVERYTHING = 0
+"""In place of a subscription's id, for the outlets that are sent every message."""
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Key, nullable=False, unique=True),
+    Column("description", Text, nullable=False),
+    Column("filter", Text, nullable=False),  # JSON
+    Column("author", Text, nullable=False),
+    Column("created_mjd", Double, nullable=False),
+    Column("created_after", BigInteger, nullable=False),  # the latest event at the time
+    Column("passed", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+areas = Table(
+    "areas",
+    metadata,
+    Column("kind", Key, primary_key=True),
+    Column("name", Key, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("size", Double, nullable=False),
+    Column("updated_mjd", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # a Watchlist or a Region
+)
+
+# Setting an outlet again makes a new row, so a worker that still runs the old one cannot move it.
+outlets = Table(
+    "outlets",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("subscription", BigInteger, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("target", Text, nullable=False),  # a Target, as JSON
+    Column("delivered_to", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+_FILTERS = select(subscriptions.c.id, subscriptions.c.filter)
+_DIGESTS = select(*areas.c["kind", "name", "digest"])
+_COUNT = (
+    update(subscriptions)
+    .where(subscriptions.c.id == bindparam("which"))
+    .values(passed=subscriptions.c.passed + bindparam("more"))
+)
+_ADVANCE = (
+    update(outlets).where(outlets.c.id == bindparam("which")).values(delivered_to=bindparam("to"))
+)
+
+
+def named(connection: Connection, name: str, *, lock: bool = False) -> Row[Any]:
+    """The subscription with this name."""
+    query = select(subscriptions).where(subscriptions.c.name == name)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    if row is None:
+        raise NotFoundError(f"no subscription is called {name!r}", "subscription")
+    return row
+
+
+def filters(connection: Connection) -> dict[int, str]:
+    """Every subscription's filter, as JSON."""
+    return dict(connection.execute(_FILTERS).all())
+
+
+def digests(connection: Connection) -> dict[tuple[str, str], str]:
+    """A hash of the contents of every watchlist and region, by kind and name."""
+    return {(kind, name): digest for kind, name, digest in connection.execute(_DIGESTS)}
+
+
+def count_passed(connection: Connection, counts: Mapping[int, int]) -> None:
+    """Add to what subscriptions have passed."""
+    if counts:
+        connection.execute(_COUNT, [{"which": i, "more": n} for i, n in sorted(counts.items())])
+
+
+def advance(connection: Connection, positions: Mapping[int, int]) -> None:
+    """Record how far outlets have come."""
+    if positions:
+        connection.execute(_ADVANCE, [{"which": i, "to": n} for i, n in sorted(positions.items())])
+
+
+def owed_after(connection: Connection) -> list[int]:
+    """For each outlet that is owed a message, an event before the batch that holds it."""
+    unsent = (hits.c.subscription == outlets.c.subscription) & (
+        hits.c.last > outlets.c.delivered_to
+    )
+    next_batch = select(func.min(hits.c.last)).where(unsent).scalar_subquery()
+    rows = connection.execute(select(*outlets.c["subscription", "delivered_to"], next_batch))
+    return [
+        delivered_to if subscription == EVERYTHING else last - 1
+        for subscription, delivered_to, last in rows
+        if subscription == EVERYTHING or last
+    ]

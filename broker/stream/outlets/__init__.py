@@ -1,0 +1,1 @@
+"""The ways out, and the forms that a message takes on them."""

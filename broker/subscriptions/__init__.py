@@ -1,0 +1,1 @@
+"""Filters evaluated on batches of results, and the messages that subscribers are sent."""

@@ -1,0 +1,150 @@
+"""A filter made ready to run: a few array operations for each condition that it has."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+
+import numpy as np
+
+from broker.subscriptions.columns import QUANTITIES, Columns, Verdicts
+from broker.subscriptions.messages import Hits
+from broker.subscriptions.regions import Region
+from broker.subscriptions.watchlists import Watcher
+from schemas.arrays import BoolArray, FloatArray
+from schemas.context import MATCH_KINDS
+from schemas.filters import Filter
+from schemas.search import DEFAULT_RADIUS_ARCSEC
+from schemas.sky import ARCSEC_PER_RADIAN, unit_vectors
+
+Condition = Callable[[Columns], BoolArray]
+EVEN = 0.5
+
+
+class Selector:
+    """Picks the results that pass a filter.
+
+    A retracted object has no posterior or photometry left. So that whoever heard of it hears of
+    that too, it is judged by its identity, its position and the class that it had.
+    """
+
+    def __init__(
+        self, wanted: Filter, region: Region | None = None, watcher: Watcher | None = None
+    ) -> None:
+        self._wanted, self._region, self._watcher = wanted, region, watcher
+        self._lasting = dict(self._identity_and_position())
+        self._measured = dict(self._measurements())
+
+    def select(self, columns: Columns) -> Hits:
+        """The rows that meet every condition."""
+        passed = np.ones(columns.size, bool)
+        for condition in self._measured.values():
+            passed &= condition(columns)
+        if columns.retracted is not None:
+            passed = np.where(columns.retracted, self._class_fits(columns.before), passed)
+        for condition in self._lasting.values():
+            passed &= condition(columns)
+        rows = passed.nonzero()[0]
+        return self._watcher.find(rows, columns.vectors) if self._watcher else Hits(rows)
+
+    def tally(self, columns: Columns) -> dict[str, int]:
+        """How many rows meet each condition by itself."""
+        conditions = self._measured | self._lasting
+        counts = {name: int(meets(columns).sum()) for name, meets in conditions.items()}
+        if self._watcher:
+            counts["watchlist"] = len(self._watcher.find(np.arange(columns.size), columns.vectors))
+        return counts
+
+    def _measurements(self) -> Iterator[tuple[str, Condition]]:
+        wanted = self._wanted
+        if wanted.class_ids:
+            yield "class", lambda columns: self._included(columns.now)
+        if wanted.exclude_class:
+            yield "exclude_class", lambda columns: ~self._excluded(columns.now)
+        if wanted.labelled is not None:
+            yield "labelled", lambda columns: columns.labelled == wanted.labelled
+        for name, limit in wanted.given.items():
+            if name[4:] in QUANTITIES and name[4:] != "dec":
+                yield name, partial(_within, name, limit)
+        if wanted.match:
+            yield "match", partial(self._matches, wanted.match)
+        if wanted.no_match:
+            yield "no_match", lambda columns: ~self._matches(wanted.no_match, columns)
+        if wanted.class_changed or wanted.min_probability_change:
+            yield "changed", self._changed
+
+    def _identity_and_position(self) -> Iterator[tuple[str, Condition]]:
+        wanted = self._wanted
+        for name, words in ("kind", wanted.kind), ("survey", wanted.survey):
+            if words:
+                yield name, partial(_one_of, name, sorted(set(words)))
+        if wanted.object_id:
+            yield "object_id", partial(_named, frozenset(wanted.object_id))
+        if wanted.alerts_only:
+            yield "alerts_only", lambda columns: columns.has_alert
+        for name, limit in ("min_dec", wanted.min_dec), ("max_dec", wanted.max_dec):
+            if limit is not None:
+                yield name, partial(_within, name, limit)
+        if wanted.ra is not None and wanted.dec is not None:
+            centre = unit_vectors(np.array(wanted.ra), np.array(wanted.dec))
+            radius = (wanted.radius_arcsec or DEFAULT_RADIUS_ARCSEC) / ARCSEC_PER_RADIAN
+            yield "cone", partial(_in_cone, centre, 2 * math.sin(radius / 2))
+        if region := self._region:
+            yield "region", lambda columns: region.contains(columns.cells)
+
+    def _included(self, verdicts: Verdicts) -> BoolArray:
+        best, floor = _best(verdicts, self._wanted.class_ids), self._wanted.min_probability
+        return best > EVEN if floor is None else best >= floor
+
+    def _excluded(self, verdicts: Verdicts) -> BoolArray:
+        ceiling = self._wanted.max_excluded_probability
+        return _best(verdicts, self._wanted.exclude_class) > (EVEN if ceiling is None else ceiling)
+
+    def _class_fits(self, verdicts: Verdicts) -> BoolArray:
+        fits = np.ones(len(verdicts.classes), bool)
+        if self._wanted.class_ids:
+            fits &= self._included(verdicts)
+        if self._wanted.exclude_class:
+            fits &= ~self._excluded(verdicts)
+        return fits
+
+    def _matches(self, kinds: list[str], columns: Columns) -> BoolArray:
+        nearest = reduce(np.fmin, [columns.separations[MATCH_KINDS.index(kind)] for kind in kinds])
+        radius = self._wanted.match_radius_arcsec
+        found: BoolArray = nearest <= (np.inf if radius is None else radius)
+        return found
+
+    def _changed(self, columns: Columns) -> BoolArray:
+        """Crossing the filter's own threshold is a change, or a slow drift would go unheard."""
+        wanted, now, before = self._wanted, columns.now, columns.before
+        changed = ~self._class_fits(before) & self._class_fits(now)
+        if wanted.class_changed:
+            changed |= columns.class_changed
+        if least := wanted.min_probability_change:
+            moves = [abs(now.probability(c) - before.probability(c)) for c in wanted.class_ids]
+            move = reduce(np.fmax, moves) if moves else columns.largest_move
+            changed |= np.where(np.isnan(move), columns.class_changed, move >= least)
+        return changed
+
+
+def _best(verdicts: Verdicts, class_ids: list[str]) -> FloatArray:
+    return reduce(np.fmax, map(verdicts.probability, class_ids))
+
+
+def _within(field: str, limit: float, columns: Columns) -> BoolArray:
+    values = columns.quantity(field[4:])
+    return values >= limit if field.startswith("min_") else values <= limit
+
+
+def _one_of(name: str, words: list[str], columns: Columns) -> BoolArray:
+    found: BoolArray = reduce(np.logical_or, [columns.words[name] == word for word in words])
+    return found
+
+
+def _named(object_ids: frozenset[str], columns: Columns) -> BoolArray:
+    return np.fromiter(map(object_ids.__contains__, columns.results.object_ids), bool)
+
+
+def _in_cone(centre: FloatArray, chord: float, columns: Columns) -> BoolArray:
+    offsets = columns.vectors - centre
+    inside: BoolArray = np.einsum("ij,ij->i", offsets, offsets) <= chord**2 * (1 + 1e-12)
+    return inside

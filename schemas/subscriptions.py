@@ -1,0 +1,117 @@
+"""What subscribers send and are sent."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from schemas.filters import Filter, Slug
+from schemas.records import ObjectRecord
+
+EventId = Annotated[int, Field(ge=0, lt=2**62)]
+Start = EventId | Literal["earliest"]
+"""The event after which to begin."""
+AreaKind = Literal["watchlist", "region"]
+AREA_KINDS: tuple[AreaKind, ...] = ("watchlist", "region")
+Fields = dict[str, Any]
+"""A `Message` as it is rendered: the same keys, with None for what is unknown."""
+
+
+class WatchlistMatch(BaseModel):
+    """The entry of a watchlist that an object lies at."""
+
+    name: str
+    separation_arcsec: float
+
+
+class Message(ObjectRecord):
+    """An object as it stood once an alert had been taken into account."""
+
+    event_id: int = Field(description="Counts a home's messages from 1, without gaps.")
+    issued_at: datetime = Field(description="When the result was stored.")
+    alert_id: str | None = Field(description="Null after a change of model or catalogue.")
+    probability: float | None = Field(description="Of `class_id`; null for a trigger.")
+    previous_class_id: str | None = Field(description="Null for a new object.")
+    matches: dict[str, float] = Field(description="Arcseconds to each kind of source it matches.")
+    context: dict[str, float] = Field(description="What is known of its host and surroundings.")
+    watchlist_match: WatchlistMatch | None = Field(description="If the filter has a watchlist.")
+
+
+class SubscriptionContent(BaseModel):
+    """What a subscription asks for."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    description: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
+    filter: Filter
+
+
+class NewSubscription(SubscriptionContent):
+    """A filter to store under a name."""
+
+    name: Slug
+
+
+class OutletRequest(BaseModel):
+    """Where else a subscription's messages should go."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal["json", "voevent"] = "json"
+    after: Start | None = Field(
+        None, description="The event to go on from; by default where it is, or now if it is new."
+    )
+
+
+class WebhookRequest(OutletRequest):
+    """An address to post each message to."""
+
+    url: str = Field(max_length=2000)
+
+
+class OutletRecord(BaseModel):
+    """One outlet of a subscription."""
+
+    kind: str
+    destination: str = Field(description="A topic, or a URL without its path.")
+    format: str
+    delivered_to: int = Field(description="It is owed nothing up to this event.")
+    ok: bool | None = Field(description="Null until a worker has taken it up.")
+    message: str | None
+
+
+class NewOutlet(OutletRecord):
+    """An outlet as it is shown once, to whoever set it."""
+
+    secret: str | None = Field(description="With which a webhook's requests are signed.")
+
+
+class Subscription(BaseModel):
+    """A stored filter."""
+
+    name: str
+    description: str
+    filter: dict[str, Any] = Field(description="The fields of the filter that were given.")
+    author: str
+    created_at: datetime
+    seen: int = Field(description="Messages since it was created.")
+    passed: int
+    outlets: list[OutletRecord]
+
+
+class Trial(BaseModel):
+    """What a filter would have made of the latest messages."""
+
+    seen: int
+    passed: int
+    conditions: dict[str, int] = Field(description="How many meet each condition by itself.")
+    data: list[Message] = Field(description="The latest that passed, newest first.")
+
+
+class Area(BaseModel):
+    """A stored watchlist or region."""
+
+    name: str
+    kind: AreaKind
+    size: float = Field(description="A watchlist's entries, or a region's square degrees.")
+    updated_at: datetime

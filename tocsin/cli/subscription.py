@@ -1,0 +1,217 @@
+"""`tocsin subscription`."""
+
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_origin
+
+import typer
+from pydantic import BaseModel, ValidationError
+
+from broker.pipeline import areas, filters, outlets, subscriptions
+from broker.pipeline.broker import Broker
+from schemas.errors import InvalidInputError
+from schemas.filters import Filter
+from schemas.subscriptions import (
+    AREA_KINDS,
+    NewSubscription,
+    OutletRequest,
+    Subscription,
+    WebhookRequest,
+)
+from schemas.uploads import naming, unpacked
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, print_table, remark
+
+app = new_app("Store filters under names, try them, and send what they pass elsewhere.")
+
+M = TypeVar("M", bound=BaseModel)
+AUTHOR = "command line"
+FILE_HELP = {
+    "watchlist": "A table with ra and dec, or the name of a stored one.",
+    "region": "A MOC file, or the name of a stored one.",
+}
+EXAMPLE_COLUMNS = ("event_id", "object_id", "class_id", "probability", "last_mag", "ra", "dec")
+
+
+class Payload(StrEnum):
+    """The form in which an outlet sends messages."""
+
+    JSON = "json"
+    VOEVENT = "voevent"
+
+
+PayloadOption = Annotated[Payload, typer.Option(help="The form of each message.")]
+AfterOption = Annotated[
+    str | None, typer.Option(help="The event to go on from, or 'earliest'.", metavar="EVENT")
+]
+
+
+def _with_filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of `Filter`, in place of its `**conditions`."""
+    signature = inspect.signature(command)
+    parameters = list(signature.parameters.values())[:-1]
+    for name, field in Filter.model_fields.items():
+        key = field.alias or name
+        flag, kind = f"--{key.replace('_', '-')}", Any
+        if get_origin(field.annotation) is list:
+            kind = list[str] | None
+        elif field.annotation in (bool, bool | None):
+            flag, kind = flag + f"/--not-{flag[2:]}" * (field.default is None), bool | None
+        else:
+            kind = str | None if name in FILE_HELP else float | None
+        option = typer.Option(flag, help=FILE_HELP.get(name, field.description))
+        parameters.append(
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[kind, option],
+            )
+        )
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def _valid(model: type[M], **values: Any) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+        raise InvalidInputError(f"{field}: {problem}", field) from None
+
+
+def _filter(conditions: dict[str, Any], name: str) -> tuple[Filter, filters.Unsaved]:
+    """The filter that the options give. A file among them is read, and goes by `name`."""
+    given = {
+        Filter.model_fields[key].alias or key: value
+        for key, value in conditions.items()
+        if value is not None
+    }
+    files = {}
+    for kind in AREA_KINDS:
+        if kind in given and ((path := Path(given[kind])).is_file() or path.stem != given[kind]):
+            with naming(path):
+                files[kind] = areas.read(kind, unpacked(path))
+            given[kind] = name
+    return _valid(Filter, **given), files
+
+
+def _show(found: list[Subscription], form: Format) -> None:
+    if form is Format.JSON:
+        return emit([each.model_dump(mode="json") for each in found], form)
+    rows = [
+        {
+            **each.model_dump(include={"name", "seen", "passed", "description"}),
+            "filter": " ".join(
+                f"{key}={','.join(value) if isinstance(value, list) else value}"
+                for key, value in each.filter.items()
+            ),
+            "outlets": "; ".join(f"{o.destination} ({o.message or 'new'})" for o in each.outlets),
+        }
+        for each in found
+    ]
+    return emit(rows, form, ("name", "filter", "seen", "passed", "outlets", "description"))
+
+
+@app.command()
+@_with_filter_options
+def add(
+    name: Annotated[str, typer.Argument(help="Letters, digits, - and _.")],
+    description: str = "",
+    replace: Annotated[bool, typer.Option("--replace", help="Even if the name is taken.")] = False,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+    **conditions: Any,
+) -> None:
+    """Store a filter. A message passes if it meets every condition given."""
+    content = _valid(NewSubscription, name=name, description=description, filter={})
+    content.filter, files = _filter(conditions, name)
+    with Broker(home) as broker:
+        saved = subscriptions.save(broker, name, content, AUTHOR, replace=replace, files=files)
+    if form is Format.JSON:
+        return emit(saved.model_dump(mode="json"), form)
+    return _show([saved], form)
+
+
+@app.command("try")
+@_with_filter_options
+def try_filter(
+    last: Annotated[int, typer.Option(min=1, help="Messages to try.")] = filters.TRIAL_EVENTS,
+    examples: Annotated[int, typer.Option(min=0, help="Messages to print.")] = 10,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+    **conditions: Any,
+) -> None:
+    """Run a filter on the latest messages, storing nothing."""
+    wanted, files = _filter(conditions, "trial")
+    with Broker(home) as broker:
+        trial = filters.try_filter(broker, wanted, last, examples, files).model_dump(mode="json")
+    if form is Format.JSON:
+        return emit(trial, form)
+    remark(f"Passed {trial['passed']:,} of {trial['seen']:,} messages.")
+    if form is Format.TABLE and len(trial["conditions"]) > 1:
+        alone = [{"condition": name, "passes alone": n} for name, n in trial["conditions"].items()]
+        print_table(alone, list(alone[0]))
+        print()
+    rows = [
+        {column: message[column] for column in EXAMPLE_COLUMNS} | (message["watchlist_match"] or {})
+        for message in trial["data"]
+    ]
+    return emit(rows, form, None if rows else EXAMPLE_COLUMNS)
+
+
+@app.command("list")
+def list_subscriptions(form: FormatOption = Format.TABLE, home: HomeOption = DEFAULT_HOME) -> None:
+    """List subscriptions, with how many messages each saw and passed."""
+    with Broker(home) as broker:
+        _show(subscriptions.listed(broker), form)
+
+
+@app.command()
+def remove(
+    name: str,
+    webhook: Annotated[bool, typer.Option("--webhook", help="Only its webhook.")] = False,
+    kafka: Annotated[bool, typer.Option("--kafka", help="Only its Kafka outlet.")] = False,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Forget a subscription, or one of its outlets."""
+    with Broker(home) as broker:
+        for kind in ["webhook"] * webhook + ["kafka"] * kafka:
+            outlets.remove(broker, name, kind)
+        if not webhook and not kafka:
+            subscriptions.remove(broker, name)
+
+
+def _attach(home: Path, name: str, request: OutletRequest, form: Format) -> None:
+    with Broker(home) as broker:
+        outlet = outlets.attach(broker, name, request)
+    emit(outlet.model_dump(exclude={"ok", "message"}, exclude_none=True), form)
+
+
+@app.command()
+def webhook(
+    name: str,
+    url: str,
+    payload: PayloadOption = Payload.JSON,
+    after: AfterOption = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Post a subscription's messages to a URL, and print the secret that signs them."""
+    _attach(home, name, _valid(WebhookRequest, url=url, format=payload.value, after=after), form)
+
+
+@app.command()
+def kafka(
+    name: str,
+    payload: PayloadOption = Payload.JSON,
+    after: AfterOption = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Publish a subscription's messages on a Kafka topic of its own."""
+    _attach(home, name, _valid(OutletRequest, format=payload.value, after=after), form)

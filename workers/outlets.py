@@ -1,0 +1,120 @@
+"""The outlets worker: keeps a delivery running for each webhook, topic and VTP subscriber."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from broker.pipeline import outlets
+from broker.pipeline.broadcast import Broadcaster
+from broker.pipeline.broker import Broker
+from broker.pipeline.delivery import Delivery
+from broker.pipeline.sole import SoleRole, try_sole
+from broker.store import journal
+from broker.store.subscriptions import EVERYTHING
+from broker.stream.outlets.kinds import OUTLETS
+from schemas.errors import InvalidInputError, UnavailableError
+from workers.loop import HEARTBEAT_S, Stage
+
+logger = logging.getLogger(__name__)
+
+POLL_S = 0.015
+REVIEW_S = 1.0
+DRAIN_S = 2.0
+
+
+def open_stage(broker: Broker) -> Stage | None:
+    """Become the one worker that runs the outlets."""
+    role = try_sole(broker, "outlets")
+    return _Outlets(broker, role) if role else None
+
+
+class _Outlets:
+    def __init__(self, broker: Broker, role: SoleRole) -> None:
+        self._broker, self._role = broker, role
+        self._deliveries: dict[int, Delivery] = {}
+        self._ports = [Broadcaster(broker, port) for port in broker.settings.outlets.vtp]
+        self._health: outlets.Health = {}
+        self._head = 0
+        self._next_review = self._next_beat = 0.0
+
+    def step(self, timeout_s: float) -> int:
+        if time.monotonic() >= self._next_review:
+            self._review()
+            self._next_review = time.monotonic() + REVIEW_S
+        if not self._deliveries and not self._ports:
+            time.sleep(timeout_s)
+            return 0
+        time.sleep(POLL_S)
+        deliveries = list(self._deliveries.values())
+        for port in self._ports:
+            port.accept(self._head)
+            deliveries += port.peers.values()
+        return self._wake(deliveries)
+
+    def _wake(self, deliveries: list[Delivery]) -> int:
+        with self._broker.database.read() as connection:
+            head = journal.head(connection)
+            if head == self._head:
+                return 0
+            news = journal.passed_since(connection, self._head) | {EVERYTHING}
+        woken = [delivery for delivery in deliveries if delivery.subscription in news]
+        for delivery in woken:
+            delivery.wake()
+        self._head = head
+        return len(woken)
+
+    def _review(self) -> None:
+        """Start and stop deliveries as the store has them, and record how they are doing."""
+        self._role.check()
+        if not self._next_review:
+            outlets.prepare(self._broker)
+        with self._broker.database.read() as connection:
+            stored = outlets.stored(connection)
+            if not self._health:
+                self._head = journal.head(connection)
+            health = {port.name: port.review(connection) for port in self._ports}
+        for gone in self._deliveries.keys() - {outlet.id for outlet in stored}:
+            self._deliveries.pop(gone).stop()
+
+        health.update(self._keep_running(stored))
+        moved = {
+            outlet.id: delivery.position
+            for outlet in stored
+            if (delivery := self._deliveries.get(outlet.id))
+            and delivery.position != outlet.delivered_to
+        }
+        if health != self._health or (health and time.monotonic() > self._next_beat):
+            for name, (ok, message) in health.items() - self._health.items():
+                logger.log(logging.INFO if ok else logging.WARNING, "%s: %s", name, message)
+            outlets.record(self._broker, moved, health)
+            self._health, self._next_beat = health, time.monotonic() + HEARTBEAT_S
+        elif moved:
+            outlets.record(self._broker, moved)
+
+    def _keep_running(self, stored: list[outlets.Stored]) -> Iterator[tuple[str, tuple[bool, str]]]:
+        for outlet in stored:
+            if outlet.id not in self._deliveries:
+                try:
+                    opened = OUTLETS[outlet.kind](outlet.target, self._broker.settings.outlets)
+                except InvalidInputError as error:  # the operator has since forbidden it
+                    yield outlet.name, (False, str(error))
+                    continue
+                self._next_beat = 0
+                self._deliveries[outlet.id] = Delivery(
+                    self._broker, opened, outlet.subscription, outlet.delivered_to
+                )
+            trouble = self._deliveries[outlet.id].trouble
+            yield outlet.name, (False, f"{trouble}; trying again") if trouble else (True, "running")
+
+    def close(self) -> None:
+        deadline = time.monotonic() + DRAIN_S
+        for port in self._ports:
+            port.close()
+        for delivery in self._deliveries.values():
+            delivery.stop()
+        for delivery in self._deliveries.values():
+            delivery.stop(wait_s=deadline - time.monotonic())
+        reached = {i: delivery.position for i, delivery in self._deliveries.items()}
+        with closing(self._role), suppress(UnavailableError):
+            outlets.record(self._broker, reached)
