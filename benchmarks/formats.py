@@ -12,11 +12,13 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import fastavro
+from fastavro.schema import expand_schema
 
 from benchmarks import loads
 from broker.formats.files import walk
@@ -27,14 +29,14 @@ BATCH_SIZES = (500, 16, 1)
 REPEATS = 3
 
 
-def cpu_us(work: Callable[[], object], count: int) -> float:
+def cpu_us(work: Callable[[], object], items: int) -> float:
     """The least CPU time per item in a few runs."""
     best = float("inf")
     for _ in range(REPEATS):
         start = time.process_time()
         work()
         best = min(best, time.process_time() - start)
-    return best / count * 1e6
+    return best / items * 1e6
 
 
 def reader_us(reader: PacketReader, load: Sequence[bytes], size: int) -> float:
@@ -44,8 +46,16 @@ def reader_us(reader: PacketReader, load: Sequence[bytes], size: int) -> float:
     return cpu_us(lambda: [len(reader.read(batch).alerts) for batch in batches], len(packets))
 
 
+def written_out(schema: str) -> Any:
+    """The schema with no references to named types, which polars-avro cannot follow."""
+    text, numbers = json.dumps(expand_schema(json.loads(schema))), count()
+    return json.loads(
+        text, object_hook=lambda t: t | {"name": f"r{next(numbers)}"} if "fields" in t else t
+    )
+
+
 def polars_avro_us(load: Sequence[bytes], size: int, columns: Sequence[str]) -> float:
-    """Decoding alone, without cutouts: the batches are joined by schema beforehand, untimed."""
+    """Decoding alone, without cutouts. The packets are joined by schema beforehand, untimed."""
     read_avro = import_module("polars_avro").read_avro
     calls = []
     for start in range(0, min(len(load), 20 * size), size):
@@ -55,10 +65,7 @@ def polars_avro_us(load: Sequence[bytes], size: int, columns: Sequence[str]) -> 
             groups.setdefault(reader.metadata["avro.schema"], []).extend(reader)
         for text, records in groups.items():
             file = BytesIO()
-            # polars-avro cannot follow ZTF's references to the named type `cutout`.
-            fastavro.writer(
-                file, json.loads(text.replace('"ztf.alert.cutout"', '"cutout"')), records
-            )
+            fastavro.writer(file, written_out(text), records)
             wanted = [name for name in columns if name in records[0]]
             calls.append(
                 partial(lambda f, c: read_avro(BytesIO(f), columns=c), file.getvalue(), wanted)

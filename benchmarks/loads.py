@@ -32,6 +32,7 @@ _IDS_PER_SEED = 10**7
 _FIRST_ALERT_ID, _FIRST_OBJECT_ID = 4 * 10**18, 3 * 10**18
 _ZTF_NAME = "ZTF00aaaaaaa"
 _CUTOUTS = ("cutoutScience", "cutoutTemplate", "cutoutDifference")
+_SOURCE_PARAMS = "CSSID|TrigID|Trans_Num|id_assasn|id_other"
 _DOUBLE = struct.Struct("<d")
 
 
@@ -227,7 +228,7 @@ def _voevent_template(packet: bytes) -> _Template:
         r"<C1>[^<]*": "<C1>{ra:.6f}",
         r"<C2>[^<]*": "<C2>{dec:.6f}",
         r"<Name>GRB[^<]*": "<Name>GRB",
-        r'(name="(?:CSSID|TrigID|Trans_Num|id_assasn|id_other)"[^>]*value=")[^"]*': r"\g<1>9{source:09d}",
+        rf'(name="(?:{_SOURCE_PARAMS})"[^>]*value=")[^"]*': r"\g<1>9{source:09d}",
         r'(name="JD(\d?)"[^>]*value=")[^"]*': r"\1{jd\2:.6f}",
     }.items():
         text = re.sub(pattern, new, text)

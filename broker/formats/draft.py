@@ -16,7 +16,7 @@ from schemas.arrays import Ragged, blank
 from schemas.errors import TooLargeError
 
 _PLACEHOLDER_POSITIONS = {(0, 0), (-1, -1)}
-_BRIGHTEST_MAG, _FAINTEST_MAG = -30, 40
+_FAINTEST_MAG = 40
 _MOST_NAMES = _MOST_WARNINGS = 20
 _SIGHTING_FIELDS = ("survey", "kind", "mjd", "issued_mjd", "ra", "dec", "error_radius_deg")
 
@@ -93,9 +93,7 @@ class Draft:
             self.warnings.append("a magnitude has no time")
         else:
             error = point.mag_err if 0 < point.mag_err < 9 and not math.isnan(mag) else nan
-            if (mag, error, limit) != point[2:5]:
-                point = point._replace(mag=mag, mag_err=error, limit_mag=limit)
-            self.points.append(point)
+            self.points.append(Point(point.mjd, point.band, mag, error, limit, *point[5:]))
 
     def describe(self, **details: object) -> None:
         """Take details, except those that are None, NaN or empty."""
@@ -131,13 +129,19 @@ def number(value: object) -> float:
 
 def real_magnitude(mag: float) -> float:
     """NaN for 0, 99, -999 and the other ways of writing that there is none."""
-    return mag if _BRIGHTEST_MAG < mag < _FAINTEST_MAG and mag not in (0, -1, -9) else nan
+    return mag if 0 < mag < _FAINTEST_MAG else nan
 
 
 def web_address(value: object) -> str | None:
     """The text, if it is a web address."""
     usable = isinstance(value, str) and value.startswith(("http://", "https://"))
     return str(value) if usable and is_usable(str(value)) else None
+
+
+def check_count(notices: int) -> None:
+    """Refuse a packet with too many notices."""
+    if notices > limits.NOTICES_PER_PACKET:
+        raise TooLargeError(f"the packet has more than {limits.NOTICES_PER_PACKET} notices")
 
 
 def assemble(drafts: Sequence[Draft]) -> AlertBatch:
@@ -154,7 +158,8 @@ def assemble(drafts: Sequence[Draft]) -> AlertBatch:
     rows = curves.rows
     by_field = zip(*(point for draft in drafts for point in draft.points), strict=True)
     for name, column in zip(Point._fields, by_field, strict=False):
-        rows[name] = _ascii(column) if name in ("band", "survey") else column
+        with np.errstate(over="ignore"):
+            rows[name] = _ascii(column) if name in ("band", "survey") else column
     np.copyto(rows["survey"], sightings["survey"][curves.owners], where=rows["survey"] == b"")
     headers = [
         Header(

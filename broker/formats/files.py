@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Self, cast
 
 from broker.formats import limits
 from broker.formats.compression import GZIP_MAGIC
@@ -25,8 +25,17 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], BufferedIOBase]] = {
 }
 _COMPRESSED = tuple(_OPENERS)
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
-_DAMAGE = (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError, ValueError)
+_DAMAGE = (
+    tarfile.TarError,
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    ValueError,
+    RecursionError,
+)
 _SMALL_FILE_BYTES = 256 * 1024
+_HEADERS_BYTES = limits.MIB
 
 
 def walk(paths: Sequence[Path]) -> Found:
@@ -88,8 +97,9 @@ def _stream(file: BufferedReader, path: str, size: int) -> Found:
     start = file.peek(tarfile.BLOCKSIZE)
     opener = next((_OPENERS[magic] for magic in _OPENERS if start.startswith(magic)), None)
     content = _Bounded(opener(file) if opener else file, size)
+    is_archive = False
     try:
-        if content.peek().startswith(_TAR_MAGIC, _TAR_MAGIC_AT):
+        if is_archive := content.peek().startswith(_TAR_MAGIC, _TAR_MAGIC_AT):
             yield from _archive(content, path)
         elif size > limits.PACKET_BYTES or len(data := content.whole()) > limits.PACKET_BYTES:
             raise limits.too_large("the file", limits.PACKET_BYTES)
@@ -98,7 +108,12 @@ def _stream(file: BufferedReader, path: str, size: int) -> Found:
     except TooLargeError as error:
         yield _rejection(path, str(error))
     except _DAMAGE as error:
-        yield _rejection(path, f"the archive is cut short or damaged: {error}")
+        kept = b""
+        if not is_archive and 0 < size <= limits.PACKET_BYTES:
+            file.seek(0)
+            kept = file.read()
+        what = "archive" if is_archive else "file"
+        yield Rejection(Packet(kept, _shown(path)), f"the {what} is cut short or damaged: {error}")
 
 
 class _Bounded:
@@ -106,6 +121,7 @@ class _Bounded:
 
     def __init__(self, stream: BufferedIOBase, packed_bytes: int) -> None:
         self._stream, self._start = stream, b""
+        self._until_next_file = _HEADERS_BYTES
         self._room = limits.PACKET_BYTES + limits.ARCHIVE_EXPANSION * (packed_bytes or 1 << 40)
 
     def peek(self) -> bytes:
@@ -115,29 +131,32 @@ class _Bounded:
     def whole(self) -> bytes:
         return self._start + self._stream.read(limits.PACKET_BYTES)
 
+    def expect(self, size: int) -> None:
+        self._until_next_file = size + _HEADERS_BYTES
+
     def read(self, size: int) -> bytes:
         # `read1` hands over what it has before it meets damage; `read` would lose it.
         data, self._start = self._start or self._stream.read1(size), b""
         self._room -= len(data)
+        self._until_next_file -= len(data)
+        if self._until_next_file < 0:
+            raise limits.too_large("a header in the archive", _HEADERS_BYTES)
         if self._room < 0:
             raise TooLargeError(f"the archive expands more than {limits.ARCHIVE_EXPANSION} times")
         return data
 
 
 class _Member(tarfile.TarInfo):
-    """A header that fails where tarfile's would end quietly, or read a name without bound."""
+    """A header that fails where tarfile's would take damage for the end of the archive."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_Member":
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
         try:
-            member = super().frombuf(buf, encoding, errors)
+            return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
-            if buf and not any(buf):
+            if type(error).__name__ == "EOFHeaderError":
                 raise
             raise tarfile.ReadError(str(error)) from error
-        if member.size < 0 or (not member.isreg() and member.size > limits.MIB):
-            raise tarfile.ReadError("a header of impossible size")
-        return member
 
 
 def _archive(content: _Bounded, path: str) -> Found:
@@ -145,15 +164,19 @@ def _archive(content: _Bounded, path: str) -> Found:
     with tarfile.open(fileobj=stream, mode="r|", tarinfo=_Member, bufsize=65_536) as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
+            if member.size < 0:
+                raise tarfile.ReadError("a file of negative size")
+            content.expect(member.size)
             origin = f"{path}:{member.name}"
             if not member.isreg() or member.name.rpartition("/")[2].startswith("."):
                 continue
             if member.size > limits.PACKET_BYTES:
                 yield _rejection(origin, str(limits.too_large("the file", limits.PACKET_BYTES)))
-            elif member.issparse():
-                yield _rejection(origin, "not a packet, but a sparse file")
             elif file := archive.extractfile(member):
-                yield Packet(file.read(), _shown(origin))
+                if member.issparse():
+                    yield _rejection(origin, "not a packet, but a sparse file")
+                else:
+                    yield Packet(file.read(), _shown(origin))
 
 
 def _shown(path: str) -> str:

@@ -5,7 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
-from broker.formats.draft import Draft, Point, number, web_address
+from broker.formats.draft import Draft, Point, check_count, number, web_address
 from broker.formats.identity import digest
 from broker.formats.igwn import embedded_file
 from broker.formats.notices import Notice, member, members, probabilities, text, texts
@@ -25,7 +25,7 @@ class Mission(NamedTuple):
 
 MISSIONS = {
     # Each key is the start of the schema's path after gcn/notices/. The first match wins.
-    "burstcube/": Mission("burstcub", "grb"),
+    "burstcube/": Mission("burstcube", "grb"),
     "chime/": Mission("chime", "frb"),
     "core/": Mission("gcn"),
     "dsa110/": Mission("dsa110", "frb"),
@@ -51,7 +51,7 @@ _TEST_SCHEMA = re.compile(r"(?i)(?<![a-z])test[^/]*$")
 
 
 def read(notice: Notice) -> list[Draft]:
-    """The alerts in a notice. An id is the mission, trigger, type and serial number or time."""
+    """The alerts in a notice. An id is the trigger, instrument, type and serial number or time."""
     found = _SCHEMA_PATH.search(text(notice, "$schema"))
     if not found and not notice.keys() & {"trigger_time", "alert_datetime"}:
         raise InvalidInputError("JSON whose $schema is not one of GCN's notices")
@@ -68,8 +68,9 @@ def read(notice: Notice) -> list[Draft]:
         draft.id = f"{mission.survey}-{digest(draft.content) % 2**64:016x}"
     else:
         draft.source_id = f"{mission.survey}-{trigger}"
+        instrument, stage = text(notice, "instrument"), text(notice, "alert_type")
         serial = text(notice, "record_number") or text(notice, "alert_datetime")
-        draft.id = "-".join(filter(None, (draft.source_id, text(notice, "alert_type"), serial)))
+        draft.id = "-".join(filter(None, (draft.source_id, instrument, stage, serial)))
     if mission.trigger_class:
         draft.kind = Kind.TRIGGER
         _describe(draft, notice, mission.trigger_class)
@@ -124,11 +125,12 @@ def _describe(draft: Draft, notice: Notice, trigger_class: str) -> None:
 
 
 def _candidates(notice: Notice, targets: list[Notice], path: str) -> list[Draft]:
-    """Optical candidates that a broker has matched to triggers, with their difference photometry."""
+    """Optical candidates that a broker has matched to triggers, with difference photometry."""
+    check_count(len(targets))
     photometry: dict[str, list[Notice]] = {}
     for row in members(member(notice, "data"), "photometry"):
         photometry.setdefault(text(row, "event_name"), []).append(row)
-    envelope = {key: notice.get(key) for key in ("alert_tense", "alert_datetime")}
+    envelope = {key: text(notice, key)[:100] for key in ("alert_tense", "alert_datetime")}
     drafts = []
     for target in targets:
         name = text(target, "event_name")

@@ -17,11 +17,15 @@ SCHEMA_BYTES = 2 * MIB
 SCHEMA_FIELDS = 20_000
 """Fields of an Avro schema, with named types written out. Rubin's has under 700."""
 DEPTH = 32
-"""Nesting of XML elements, JSON values or Avro types."""
+"""Nesting of JSON values or Avro types."""
+XML_DEPTH = 256
+"""libxml2's own limit, which it enforces."""
 POINTS_PER_ALERT = 100_000
 """A year of a Rubin deep field is a few thousand."""
 POINTS_PER_PACKET = 2_000_000
 ALERTS_PER_PACKET = 200_000
+NOTICES_PER_PACKET = 1_000
+"""Alerts in one packet of any format but a survey's."""
 CITATIONS_PER_ALERT = 1_000
 ID_BYTES = 512
 """An id, name or citation, in UTF-8."""
@@ -34,6 +38,6 @@ def too_large(what: str, limit_bytes: int) -> TooLargeError:
     return TooLargeError(f"{what} is larger than the limit of {limit_bytes // MIB} MiB")
 
 
-def too_deep(what: str) -> TooLargeError:
-    """The error for nesting beyond `DEPTH`."""
-    return TooLargeError(f"{what} is nested deeper than the limit of {DEPTH} levels")
+def too_deep(what: str, levels: int = DEPTH) -> TooLargeError:
+    """The error for nesting beyond a limit."""
+    return TooLargeError(f"{what} is nested deeper than the limit of {levels} levels")

@@ -7,14 +7,14 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from broker.formats import gcn, igwn, limits, notices, report
+from broker.formats import backfill, gcn, igwn, limits, notices, report
 from broker.formats.avro.framing import CONTAINER_MAGIC, WIRE_MAGIC, Block, Schema, Unwrapper
-from broker.formats.avro.program import compile_program
-from broker.formats.avro.scan import compiled_scan, scan
+from broker.formats.avro.program import Layout, compile_program
+from broker.formats.avro.scan import Scan, compiled_scan, scan
 from broker.formats.avro.table import Table
 from broker.formats.avro.wire import WireSchemas, folders_near
 from broker.formats.compression import gunzip
-from broker.formats.draft import Draft, assemble
+from broker.formats.draft import Draft, assemble, check_count
 from broker.formats.identity import SIMULATED_NAMESPACE
 from broker.formats.rubin import ELASTICC, RUBIN
 from broker.formats.survey import Survey
@@ -29,6 +29,7 @@ SURVEYS: dict[str, Survey] = {"candidate": ZTF, "diaSource": RUBIN}
 
 NOTICES: dict[str, Callable[[notices.Notice], list[Draft]]] = {
     "tocsin_report": report.read,
+    "tocsin_backfill": backfill.read,
     "superevent_id": igwn.read,
     "$schema": gcn.read,
     "alert_datetime": gcn.read,
@@ -44,6 +45,7 @@ _NOT_PACKETS = {
     ".md": "a document",
     ".zip": "a zip archive (tar archives are read)",
 }
+_NO_FIELDS = Layout("", (), (), (), ())
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BLANKS = codecs.BOM_UTF8 + b" \t\r\n"
 
@@ -79,7 +81,7 @@ class PacketReader:
     def warm_up(self) -> None:
         """Load the compiled Avro loop now, so that the first packet does not wait for it."""
         no_steps = np.empty((0, 4), np.int64)
-        Table(ZTF.layout, 1, compiled_scan()).add(0, no_steps, [Block(b"", 0, 0, 0)])
+        Table(_NO_FIELDS, 1, self._loop).add(0, no_steps, [Block(b"", 0, 0, 0)])
 
     def read(self, packets: Sequence[Packet]) -> Parsed:
         """The alerts of these packets, in order, and a rejection for each that is at fault.
@@ -101,11 +103,10 @@ class PacketReader:
                     if plan := _plan(schema):
                         group, program = plan
                         if group not in tables:
-                            loop = compiled_scan() if self._compiled else scan
-                            tables[group] = Table(group[0].layout, len(packets), loop)
+                            tables[group] = Table(group[0].layout, len(packets), self._loop)
                         tables[group].add(index, program, blocks)
                         continue
-                    found = _read_avro_notices(schema, blocks)
+                    found = _read_avro_notices(schema, list(blocks), self._loop)
                 for draft in found:
                     draft.settle()
                 drafts += found
@@ -130,6 +131,10 @@ class PacketReader:
         """The schema and blocks of an Avro packet."""
         return self._unwrapper.unwrap(data)
 
+    @property
+    def _loop(self) -> Scan:
+        return compiled_scan() if self._compiled else scan
+
 
 def _content(data: bytes) -> bytes:
     if len(data) > limits.PACKET_BYTES:
@@ -148,16 +153,11 @@ def _plan(schema: Schema) -> tuple[tuple[Survey, bool], IntArray] | None:
     survey = next((SURVEYS[name] for name in SURVEYS if name in schema.fields), None)
     if survey is None:
         return None
-    name = str(schema.root.get("name"))
-    if survey is RUBIN and ("elasticc" in name or _has_field(schema, "midPointTai", "psFlux")):
+    # ELAsTiCC is known by its older name for the flux, since Fink's copies lose the schema's name.
+    if survey is RUBIN and "'psFlux'" in str(schema.root):
         survey = ELASTICC
-    program = compile_program(schema.root, schema.named, survey.layout)
-    return (survey, name.startswith(SIMULATED_NAMESPACE)), program
-
-
-def _has_field(schema: Schema, *names: str) -> bool:
-    records = schema.named.values()
-    return any(field["name"] in names for record in records for field in record.get("fields", ()))
+    simulated = str(schema.root.get("name")).startswith(SIMULATED_NAMESPACE)
+    return (survey, simulated), compile_program(schema.root, schema.named, survey.layout)
 
 
 def _convert(
@@ -166,15 +166,15 @@ def _convert(
     packet_index = np.array(table.packet_index, np.int64)
     if not len(packet_index):
         return AlertBatch.concatenate([]), packet_index
-    alerts, refusals = survey.convert(table)
+    alerts, nameless = survey.convert(table)
     if simulated:
         for header in alerts.headers:
             header.details = {"simulated": True}
-    if not refusals:
+    if not nameless:
         return alerts, packet_index
-    for row, reason in refusals.items():
-        reasons.setdefault(table.packet_index[row], reason)
-    kept = np.setdiff1d(np.arange(len(alerts)), list(refusals))
+    for row in nameless:
+        reasons.setdefault(table.packet_index[row], "an alert has no usable id")
+    kept = np.setdiff1d(np.arange(len(alerts)), nameless)
     return alerts.take(kept), packet_index[kept]
 
 
@@ -207,10 +207,16 @@ def _read_notice(notice: notices.Notice) -> list[Draft]:
     raise InvalidInputError("JSON that is neither a GCN nor an IGWN notice")
 
 
-def _read_avro_notices(schema: Schema, blocks: Iterator[Block]) -> list[Draft]:
+def _read_avro_notices(schema: Schema, blocks: list[Block], loop: Scan) -> list[Draft]:
     if "superevent_id" not in schema.fields:
         name = schema.root.get("name")
         raise InvalidInputError(f"Avro of the type {name!r}, which is no ZTF, Rubin or IGWN alert")
-    return [
-        draft for block in blocks for record in schema.records(block) for draft in igwn.read(record)
-    ]
+    if sum(block.end - block.start for block in blocks) > limits.JSON_BYTES:
+        raise limits.too_large("the Avro notice", limits.JSON_BYTES)
+    check_count(sum(block.records for block in blocks))
+    # fastavro trusts the counts in a record, so they are checked first.
+    Table(_NO_FIELDS, 1, loop).add(
+        0, compile_program(schema.root, schema.named, _NO_FIELDS), blocks
+    )
+    records = (record for block in blocks for record in schema.records(block))
+    return [draft for record in records for draft in igwn.read(record)]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from broker.formats import limits
 from broker.formats.avro.program import Layout
 from broker.formats.avro.table import Table
 from broker.formats.identity import digest, is_usable
@@ -29,8 +28,8 @@ class Survey:
     """Fills in blank sightings and points, a row for each of the table's, and gives the headers.
     An alert that cannot be identified gets an empty id."""
 
-    def convert(self, table: Table) -> tuple[AlertBatch, dict[int, str]]:
-        """The table's alerts, and the reason to refuse each that must be."""
+    def convert(self, table: Table) -> tuple[AlertBatch, list[int]]:
+        """The table's alerts, and which of them have no usable id."""
         sightings, points = blank(SIGHTING, len(table.alerts)), blank(POINT, len(table.points))
         with np.errstate(all="ignore"):
             headers = self.fill(table, sightings, points)
@@ -40,19 +39,13 @@ class Survey:
         sightings["digest"] = _digests(table, headers, offsets)
 
         curves = Ragged(points, offsets)
-        refusals = dict.fromkeys(
-            np.flatnonzero(curves.counts > limits.POINTS_PER_ALERT).tolist(),
-            f"an alert has more than {limits.POINTS_PER_ALERT} points",
-        )
-        for i, header in enumerate(headers):
-            if not (header.id and is_usable(header.source_id)):
-                refusals[i] = f"a {header.format} alert has no usable id"
+        nameless = [i for i, h in enumerate(headers) if not (h.id and is_usable(h.source_id))]
         measured = np.isfinite(points["mag"]) | np.isfinite(points["limit_mag"])
         keep = measured & _is_time(points["mjd"]) & (points["band"] != b"")
         for i in np.flatnonzero(~keep[offsets[:-1]]).tolist():
             headers[i].warnings += ("the alert's own measurement is incomplete",)
         curves = curves if keep.all() else curves.where(keep)
-        return AlertBatch.of(headers, sightings, curves), refusals
+        return AlertBatch.of(headers, sightings, curves), nameless
 
 
 def columns(table: Table, rows: FloatArray) -> Columns:

@@ -60,7 +60,10 @@ class Layout:
 def compile_program(schema: Any, named: Mapping[str, Any], layout: Layout) -> IntArray:
     """The steps that read one record of a parsed schema, whose named types are in `named`."""
     compiler = _Compiler(named, layout)
-    compiler.add(schema, (), 0)
+    try:
+        compiler.add(schema, (), 0)
+    except (TypeError, LookupError) as error:  # fastavro parses some schemas that mean nothing.
+        raise InvalidInputError(f"the Avro schema has an invalid type: {error}") from error
     return np.array(compiler.steps, np.int64).reshape(-1, 4)
 
 
@@ -82,6 +85,7 @@ class _Compiler:
             raise TooLargeError(f"the Avro schema has more than {limits.SCHEMA_FIELDS} fields")
         if isinstance(schema, str):
             schema = self.named.get(schema, {"type": schema})
+        before = len(self.steps)
         if isinstance(schema, list):
             self.add_union(schema, path, depth + 1)
         elif schema["type"] == "record":
@@ -95,6 +99,9 @@ class _Compiler:
             self.add({"type": "array", "items": {"type": "record", "fields": entry}}, ("",), depth)
         else:
             self.add_value(schema, *self.wanted.get(path, (scan.DOUBLE, scan.SKIP)))
+        # Reading takes time in proportion to a packet's size only if every item takes up bytes.
+        if "[]" in path and len(self.steps) == before:
+            raise InvalidInputError("the Avro schema has a list of items that hold nothing")
 
     def add_value(self, schema: Mapping[str, Any], use: int, column: int) -> None:
         kind = schema["type"]
@@ -129,7 +136,8 @@ class _Compiler:
         entries, exits = [self.emit(scan.JUMP) for _ in branches], []
         for entry, branch in zip(entries, branches, strict=True):
             entry[1] = len(self.steps)
-            self.add(branch, path, depth)
+            if branch != "null":
+                self.add(branch, path, depth)
             exits.append(self.emit(scan.JUMP))
         for jump in exits:
             jump[1] = len(self.steps)
@@ -139,9 +147,6 @@ class _Compiler:
         start = len(self.steps)
         if len(path) == 1 and path[0] in self.layout.lists:
             self.emit(scan.ITEM, self.layout.lists.index(path[0]) + 1)
-        before = len(self.steps)
         add_item()
-        if len(self.steps) == before:
-            raise InvalidInputError("the Avro schema has a list of items that hold nothing")
         entry[1] = len(self.steps)
         self.emit(scan.NEXT, start)

@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 
+from broker.formats.limits import DEPTH, POINTS_PER_ALERT
 from schemas.arrays import FloatArray, IntArray
 
 # A step of a program is a row of (operation, argument, null tag, next step if null).
@@ -18,12 +19,11 @@ from schemas.arrays import FloatArray, IntArray
 FLOAT, DOUBLE, LONG, FIXED, INITIAL, KEY, NAME, OPTION, UNION, JUMP, LIST, ITEM, NEXT = range(13)
 SKIP = NOT_NULLABLE = -1
 
-DONE, DAMAGED, FULL = range(3)
+DONE, DAMAGED, CROWDED, FULL = range(4)
 PART = 0
 """The column of a point that says which of its alert's lists held it; 0 for the alert's own."""
 END = 0
 """The key that holds the number of points up to and including an alert's."""
-MOST_NESTED_LISTS = 64
 
 Scan = Callable[..., tuple[int, int]]
 
@@ -66,10 +66,11 @@ def scan(
     """Read the `count` records of `data[at:end]` into rows from `first`, and points from `used`.
 
     An alert's first columns are those of a point, and are copied into the first of its points.
-    Returns DONE, DAMAGED or FULL (no room for the points), and the number of points now used.
+    Returns DONE, DAMAGED, CROWDED (too many items in an alert's lists) or FULL (no room for the
+    points), and the number of points now used.
     """
     width = points.shape[1]
-    left = np.zeros(MOST_NESTED_LISTS, np.int64)
+    left = [0] * (DEPTH + 2)
     for row in range(first, first + count):
         if used == len(points):
             return FULL, used
@@ -79,7 +80,7 @@ def scan(
         names[row] = 0
         own = used
         used += 1
-        step = depth = 0
+        step = depth = items = 0
         point_depth = -1
         while step < len(program):
             operation, argument = program[step, 0], program[step, 1]
@@ -151,6 +152,9 @@ def scan(
                         number += number < end
                     if number > end - at:
                         return DAMAGED, used
+                    items += number
+                    if items > POINTS_PER_ALERT:
+                        return CROWDED, used
                     left[depth] = number
                 if left[depth]:
                     step = argument

@@ -65,6 +65,8 @@ class Table:
                     break
                 size = min(4 * len(self._points), most_points + 1)
                 self._points = _grown(self._points, self._used, size)
+            if outcome == scan.CROWDED:
+                raise TooLargeError(f"an alert has more than {limits.POINTS_PER_ALERT} points")
             if outcome == scan.DAMAGED:
                 raise InvalidInputError("an Avro record is cut short or does not fit its schema")
             self._used = used

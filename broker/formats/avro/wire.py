@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import time
 from collections.abc import Sequence
-from functools import cached_property
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -18,6 +19,7 @@ _RUBIN_ALERT_SCHEMA = re.compile(r"lsst\.v(\d+)_(\d+)\.alert\.avsc")
 _NUMBERED_SCHEMA = re.compile(r"(\d+)\.avsc")
 _MOST_FOLDERS_SEARCHED = 2_000
 _REGISTRY_TIMEOUT_S = 10
+_RETRY_S = 5
 
 
 def folders_near(paths: Sequence[Path]) -> list[Path]:
@@ -31,17 +33,22 @@ class WireSchemas:
     """Schemas by id. Rubin's id is 100 × major + minor version; `ID.avsc` serves for any id."""
 
     def __init__(self, folders: Sequence[Path], registry: str | None, cache: Path | None) -> None:
-        self._folders, self._registry, self._cache = folders, registry, cache
+        self._folders, self._registry, self._cache = tuple(folders), registry, cache
 
     def text(self, schema_id: int) -> bytes:
         """The schema as JSON, which is also left in the cache."""
         cached = self._cache / f"{schema_id}.avsc" if self._cache else None
-        if schema_id in self._files:
-            text = _load(self._files[schema_id])
+        # A failed search is not repeated for every packet, but a schema added later is found.
+        period = int(time.monotonic() / _RETRY_S)
+        files = _search(self._folders, period)
+        if schema_id in files:
+            text = _load(files[schema_id])
         elif cached and cached.is_file():
             return cached.read_bytes()
         elif self._registry:
-            text = _fetch(self._registry, schema_id)
+            text = _fetch(self._registry, schema_id, period)
+            if not text:
+                raise InvalidInputError(f"the schema registry has no schema with id {schema_id}")
         else:
             raise InvalidInputError(
                 f"wire-format Avro with schema id {schema_id}, and no such schema is at hand: "
@@ -51,18 +58,19 @@ class WireSchemas:
             _save(text, cached)
         return text
 
-    @cached_property
-    def _files(self) -> dict[int, Path]:
-        files: dict[int, Path] = {}
-        for top in self._folders:
-            for folder, subfolders, names in islice(os.walk(top), _MOST_FOLDERS_SEARCHED):
-                subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-                for name in names:
-                    if found := _RUBIN_ALERT_SCHEMA.fullmatch(name):
-                        files.setdefault(int(found[1]) * 100 + int(found[2]), Path(folder, name))
-                    elif found := _NUMBERED_SCHEMA.fullmatch(name):
-                        files.setdefault(int(found[1]), Path(folder, name))
-        return files
+
+@lru_cache(maxsize=8)
+def _search(folders: tuple[Path, ...], period: int) -> dict[int, Path]:
+    files: dict[int, Path] = {}
+    for top in folders:
+        for folder, subfolders, names in islice(os.walk(top), _MOST_FOLDERS_SEARCHED):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            for name in names:
+                if found := _RUBIN_ALERT_SCHEMA.fullmatch(name):
+                    files.setdefault(int(found[1]) * 100 + int(found[2]), Path(folder, name))
+                elif found := _NUMBERED_SCHEMA.fullmatch(name):
+                    files.setdefault(int(found[1]), Path(folder, name))
+    return files
 
 
 def _load(path: Path) -> bytes:
@@ -73,16 +81,17 @@ def _load(path: Path) -> bytes:
         raise InvalidInputError(f"the schema {path} cannot be used: {error}") from error
 
 
-def _fetch(registry: str, schema_id: int) -> bytes:
+@lru_cache(maxsize=64)
+def _fetch(registry: str, schema_id: int, period: int) -> bytes:
+    """The schema; empty if the registry has none by that id."""
     import httpx
 
     try:
         reply = httpx.get(
             f"{registry.rstrip('/')}/schemas/ids/{schema_id}", timeout=_REGISTRY_TIMEOUT_S
         )
-        # A 404 without the registry's own code comes from a proxy or a mistyped address.
-        if reply.status_code == httpx.codes.NOT_FOUND and reply.json()["error_code"] == 40403:
-            raise InvalidInputError(f"the schema registry has no schema with id {schema_id}")
+        if reply.status_code == httpx.codes.NOT_FOUND:
+            return b""
         if not reply.is_success:
             raise UnavailableError(f"the schema registry answered HTTP {reply.status_code}")
         return str(reply.json()["schema"]).encode()

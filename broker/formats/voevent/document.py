@@ -24,7 +24,6 @@ _PARSER = etree.XMLParser(
     remove_pis=True,
     collect_ids=False,
 )
-_TOO_DEEP = etree.XPath(f"boolean({'/'.join('*' * limits.DEPTH)})")
 _ROLES, _CITES = get_args(Role), get_args(Cite)
 _DEGREES_PER = {"deg": 1, "degree": 1, "degrees": 1, "rad": math.degrees(1)}
 _DEGREES_PER |= {"arcmin": 1 / 60, "arcsec": 1 / 3600}
@@ -95,14 +94,12 @@ def _root(data: bytes) -> Element:
         root = etree.fromstring(data, _PARSER)
     except etree.XMLSyntaxError as error:
         if "Excessive depth" in error.msg:
-            raise limits.too_deep("the XML") from error
+            raise limits.too_deep("the XML", limits.XML_DEPTH) from error
         raise InvalidInputError(f"not well-formed XML: {error.msg}") from error
     if (name := local_name(root.tag)) != "VOEvent":
         raise InvalidInputError(f"XML whose root is <{name[:40]}>, not <VOEvent>")
     if root.getroottree().docinfo.internalDTD is not None:
         raise InvalidInputError("XML with a DOCTYPE: a VOEvent has none, and entities are not read")
-    if _TOO_DEEP(root):
-        raise limits.too_deep("the XML")
     return root
 
 
@@ -118,7 +115,7 @@ def _read_role(stated: str, draft: Draft) -> None:
 def _read_params(what: Element, params: Params) -> None:
     repeats: dict[str, int] = {}
     for param in what.iter("{*}Param"):
-        name, value = param.get("name", ""), param.get("value")
+        name, value = param.get(b"name", ""), param.get(b"value")  # Bytes are quicker.
         if name in params:
             repeats[name] = repeats.get(name, 1) + 1
             name = f"{name}#{repeats[name]}"

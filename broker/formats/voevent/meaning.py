@@ -54,18 +54,26 @@ def _read_known(document: Document, publisher: Publisher) -> None:
         if document.why is not None:
             texts += [name.text or "" for name in document.why.iter("{*}Name")]
     draft.names = [name.strip() for text in texts for name in publishers.SOURCE_NAME.findall(text)]
+    _read_listed_magnitudes(document, publisher)
 
-    before, before_err = (
-        number(params.get(name)) for name in (publisher.quiescent or ("", ""))[:2]
-    )
-    for mag, error, jd in publisher.magnitudes:
-        mjd = number(params.get(jd)) - JD_MINUS_MJD if jd else draft.mjd
-        point = Point(
-            mjd, publisher.band, number(params.get(mag)), number(params.get(error or "#"))
-        )
-        if not math.isnan(real_magnitude(before)):
-            point = point._replace(ref_mag=before, ref_mag_err=before_err)
-        draft.measure(point)
+
+def _read_listed_magnitudes(document: Document, publisher: Publisher) -> None:
+    draft, params = document.draft, document.params
+
+    def stated(name: str | None) -> float:
+        return number(params.get(name)) if name else math.nan
+
+    band = publisher.filters.get(params.get("Filter", ""), publisher.band)
+    before = before_err = math.nan
+    if publisher.quiescent and real_magnitude(stated(publisher.quiescent.mag)) > 0:
+        before, before_err = stated(publisher.quiescent.mag), stated(publisher.quiescent.error)
+    for names in publisher.magnitudes:
+        mjd = stated(names.jd) - JD_MINUS_MJD if names.jd else draft.mjd
+        mag, error = stated(names.mag), stated(names.error)
+        if math.isnan(mag) and (text := params.get(names.mag)):
+            draft.warnings.append(f"the magnitude {text[:40]!r} is not a number")
+        mag, error = mag / publisher.units_per_mag, error / publisher.units_per_mag
+        draft.measure(Point(mjd, band, mag, error, ref_mag=before, ref_mag_err=before_err))
 
 
 def _source_id(template: str, ivorn: str, params: Params) -> str:
@@ -106,12 +114,14 @@ def _read_unknown(document: Document) -> None:
     messenger = next((kind for word, kind in _MESSENGERS.items() if word in concepts), None)
     if "dm" in document.params:
         messenger = "frb"
-    if draft.points:
-        draft.kind = Kind.OPTICAL
-    elif (retracted := _retracted_kind(draft)) is not Kind.NOTICE:
+    if (retracted := _retracted_kind(draft)) is not Kind.NOTICE:
         draft.kind = retracted
+    elif draft.points:
+        draft.kind = Kind.OPTICAL
     elif math.isnan(draft.ra):
-        draft.kind = Kind.OPTICAL if draft.citations else Kind.NOTICE
+        cited = (publisher_of(citation.id) for citation in draft.citations)
+        of_a_source = any(row is None or row.kind is Kind.OPTICAL for row in cited)
+        draft.kind = Kind.OPTICAL if of_a_source else Kind.NOTICE
     elif messenger or draft.error_radius_deg > _COARSE_DEG:
         draft.kind = Kind.TRIGGER
         draft.details["trigger_class"] = messenger or "other"

@@ -14,8 +14,8 @@ class Magnitude(NamedTuple):
     """The Params of one measurement. One with no `jd` was taken at the event's time."""
 
     mag: str
-    error: str = ""
-    jd: str = ""
+    error: str | None = None
+    jd: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Publisher:
     follows: bool = False
     """Whether a packet is only a notice unless it cites another."""
     band: str = ""
+    filters: Mapping[str, str] = field(default_factory=dict)
+    """The band for each value of the Param `Filter`."""
+    units_per_mag: int = 1
     magnitudes: tuple[Magnitude, ...] = ()
     quiescent: Magnitude | None = None
     """The source's brightness before the event."""
@@ -88,8 +91,21 @@ PUBLISHERS = {
     # Swift also reports its pointings, its routine views of known sources, and noise peaks.
     _GCN + "SWIFT#(.*Point_Dir|BAT_(Known|SubSub|Monitor))": _notice("swift"),
     _GCN + "SWIFT#BAT_Trans": _trigger("swift", "xray"),
-    _GCN + "SWIFT#(BAT_(GRB|QuickLook|Lightcurve|Sub|Slew)|XRT_Pos|UVOT_Pos)": _trigger(
-        "swift", "grb"
+    _GCN + "SWIFT#(BAT_(GRB|QuickLook|Lightcurve|Sub|Slew)|XRT_Pos)": _trigger("swift", "grb"),
+    _GCN + "SWIFT#UVOT_Pos": replace(
+        _trigger("swift", "grb"),
+        band="UVOT",
+        filters={
+            "2": "UVW2",
+            "3": "V",
+            "4": "UVM2",
+            "6": "UVW1",
+            "7": "U",
+            "9": "B",
+            "10": "white",
+        },
+        units_per_mag=100,
+        magnitudes=(Magnitude("Burst_Mag", "Mag_Error"),),
     ),
     _GCN + "SWIFT#": replace(_trigger("swift", "grb"), follows=True),
     _GCN + "COUNTERPART#": _trigger("swift", "grb"),
