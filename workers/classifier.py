@@ -59,4 +59,4 @@ class _Classifier:
         alert_ids = pending.alerts_by_object.get(object_id, [])
         rejects.keep_alerts(self._broker, alert_ids, f"the classifier stage failed: {error!r}")
         with self._broker.database.write() as connection:
-            results.claim(connection, pending)
+            results.park(connection, object_id)

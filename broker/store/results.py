@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, select, update
 
 from broker.store import bulk, probabilities, zones
 from broker.store.database import StaleReadError
@@ -14,6 +14,8 @@ from schemas import wire
 from schemas.arrays import FloatArray
 from schemas.objects import SUMMARY, Classified
 from schemas.times import now_mjd
+
+NEVER_MJD = 1e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +39,16 @@ def pending(connection: Connection, object_ids: Collection[str]) -> Pending:
 
 
 def overdue(connection: Connection, before_mjd: float, limit: int) -> list[str]:
-    """Objects among the oldest changes that were made before this time."""
-    query = select(*changes.c["object_id", "made_mjd"]).order_by(changes.c.seq).limit(limit)
-    return [object_id for object_id, made in connection.execute(query) if made < before_mjd]
+    """Objects with changes that were made before this time."""
+    query = select(changes.c.object_id).where(changes.c.made_mjd < before_mjd).limit(limit)
+    return list(connection.scalars(query))
+
+
+def park(connection: Connection, object_id: str) -> None:
+    """Keep an object's changes from falling overdue; they are answered when it next comes up."""
+    connection.execute(
+        update(changes).where(changes.c.object_id == object_id).values(made_mjd=NEVER_MJD)
+    )
 
 
 def claim(connection: Connection, answered: Pending) -> None:

@@ -49,7 +49,7 @@ def _conditions(wanted: ObjectSearch, recency: ColumnElement[Any]) -> Iterator[C
         radius_deg = (wanted.radius_arcsec or DEFAULT_RADIUS_ARCSEC) / 3600
         yield zones.within(wanted.ra, wanted.dec, radius_deg)
     if wanted.name is not None:
-        begins = names.c.name.between(wanted.name, wanted.name + LAST_CODE_POINT)
+        begins = (names.c.name >= wanted.name) & (names.c.name < wanted.name + LAST_CODE_POINT)
         yield objects.c.id.in_(select(names.c.object_id).where(begins))
     if wanted.since is not None:
         yield recency >= wanted.since

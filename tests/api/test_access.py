@@ -75,5 +75,5 @@ def test_a_client_beyond_the_rate_is_told_to_wait(embedded):
 
 def test_logs_hold_no_secrets():
     message = f"postgresql://me:hunter2@db/x /v1/stream?token=abc&a=1 tocsin_{'k' * 43}"
-    line = JsonFormatter().format(logging.makeLogRecord({"msg": message, "levelname": "ERROR"}))
+    line = JsonFormatter().format(logging.makeLogRecord({"msg": message, "levelname": "ERROR", "name": "x"}))
     assert "postgresql://***@db/x /v1/stream?token=***&a=1 ***" in line
