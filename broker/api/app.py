@@ -12,7 +12,9 @@ from broker.api import (
     crossmatch,
     cutouts,
     errors,
+    models,
     objects,
+    observations,
     reports,
     scs,
     skyportal,
@@ -29,6 +31,8 @@ from broker.pipeline.broker import Broker
 ROUTERS = (
     status.router,
     reports.router,
+    observations.router,
+    models.router,
     stream.router,
     subscriptions.router,
     areas.router,

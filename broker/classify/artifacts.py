@@ -1,6 +1,7 @@
 """A real/bogus score for a survey that publishes none, from its own detection features."""
 
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -8,7 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from broker.classify.perceptron import Perceptron
+from broker.classify.perceptron import Encoding, Perceptron, Recipe
 from schemas.arrays import BoolArray, FloatArray
 from schemas.errors import InvalidInputError
 from schemas.tables import (
@@ -75,7 +76,13 @@ class ArtifactModel(msgspec.Struct, frozen=True):
     def p_real(self, features: FloatArray) -> FloatArray:
         """The score of each row of `self.features`; NaN for one that lacks most of them."""
         enough = np.isfinite(features).mean(axis=1) >= MIN_KNOWN_SHARE
-        return np.where(enough, self.perceptron.probability(features), np.nan)
+        return np.where(enough, self.perceptron.probabilities(features)[:, 1], np.nan)
+
+    def p_real_of_params(self, detections: Sequence[Mapping[str, float]]) -> FloatArray:
+        """The score of each detection, from the named numbers that its alert carries."""
+        keys = [name_key(name) for name in self.features]
+        keyed = ({name_key(name): x for name, x in params.items()} for params in detections)
+        return self.p_real(np.array([[params.get(key) for key in keys] for params in keyed], float))
 
     def p_real_of_table(self, table: pa.Table) -> FloatArray:
         """The score of each detection in a table that has the training table's features."""
@@ -150,16 +157,10 @@ def train_artifact_model(table: pa.Table) -> ArtifactModel:
                 f"{(members & held).sum()} to test on; {MIN_PER_CLASS} and 1 are needed"
             )
     features = np.column_stack(list(columns.values()))
-    perceptron = Perceptron.fit(
-        features[~held],
-        real[~held],
-        hidden=(96, 32),
-        penalty=0.1,
-        epochs=int(np.clip(250_000 / (~held).sum(), 5, 300)),
-        ramps=4,
-        members=5,
-    )
-    scores, truth = perceptron.probability(features[held]), real[held]
+    recipe = Recipe(hidden=(96, 32), steps=int(np.clip((~held).sum() / 5, 300, 4000)))
+    untrained = Perceptron(Encoding.fit(features[~held], ramps=4))
+    perceptron = untrained.trained(features[~held], real[~held].astype(int), recipe)
+    scores, truth = perceptron.probabilities(features[held])[:, 1], real[held]
     threshold = float(np.quantile(scores[~truth], REJECTED, method="higher"))
     score = ArtifactScore(
         trained_on=int((~held).sum()),

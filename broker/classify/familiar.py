@@ -18,21 +18,24 @@ class Familiar(msgspec.Struct, frozen=True):
     @classmethod
     def fit(cls, features: FloatArray, keep: float = 0.99) -> Self:
         """Describe the training rows, so that the share `keep` of them is familiar."""
-        complete = features[~np.isnan(features).any(axis=1)]
-        covariance = np.cov(complete, rowvar=False)
-        covariance += 0.01 * np.diag(np.diag(covariance))
-        cloud = cls(complete.mean(axis=0).tolist(), covariance.tolist(), np.inf)
-        limit = float(np.quantile(cloud.distance(complete), keep))
+        mean = np.ma.masked_invalid(features).mean(axis=0).filled(0)
+        covariance = np.cov(np.where(np.isnan(features), mean, features), rowvar=False)
+        covariance += np.diag(0.01 * np.diag(covariance) + 1e-4 * (np.diag(covariance) == 0))
+        cloud = cls(mean.tolist(), covariance.tolist(), np.inf)
+        distances = cloud.distance(features)
+        limit = float(np.quantile(distances[np.isfinite(distances)], keep))
         return cls(cloud.mean, cloud.covariance, limit)
 
     def distance(self, features: FloatArray) -> FloatArray:
         """The Mahalanobis distance of each row, per feature that it has."""
         covariance = np.array(self.covariance)
         distances = np.full(len(features), np.inf)
-        for row, offset in enumerate(features - self.mean):
-            if (known := ~np.isnan(offset)).any():
-                whitened = np.linalg.solve(covariance[np.ix_(known, known)], offset[known])
-                distances[row] = np.sqrt(offset[known] @ whitened / known.sum())
+        patterns, which = np.unique(~np.isnan(features), axis=0, return_inverse=True)
+        for index, known in enumerate(patterns):
+            if known.any():
+                offsets = (features[which == index] - self.mean)[:, known]
+                whitened = offsets @ np.linalg.inv(covariance[np.ix_(known, known)])
+                distances[which == index] = np.sqrt((offsets * whitened).mean(axis=1))
         return distances
 
     def accepts(self, features: FloatArray) -> BoolArray:

@@ -1,17 +1,71 @@
-"""A small committee of multilayer perceptrons for a yes-or-no question, stored as plain numbers."""
+"""A small committee of multilayer perceptrons, stored as plain numbers."""
 
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from schemas.arrays import BoolArray, FloatArray
+from schemas.arrays import FloatArray, IntArray
 
 KNOTS = 33
 """Quantiles kept for each feature."""
 RAMP_WIDTH = 1.2
 """In standard deviations of a normal distribution with the same ranks."""
+BATCH = 128
+SCHEDULE = ((0.7, 2e-3), (0.3, 4e-4))
+"""The share of the steps, and their learning rate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How networks are shaped and trained."""
+
+    hidden: tuple[int, ...]
+    steps: int
+    penalty: float = 0.1
+    jitter: float = 0.0
+    """Noise added to the inputs, which keeps a few rows from being learnt by heart."""
+    members: int = 3
+
+
+class Encoding(msgspec.Struct, frozen=True):
+    """From features to inputs that depend on neither units nor outliers.
+
+    Each feature gives its distance from the median, and `ramps` inputs that each rise over one
+    part of its range. One that was ever missing in training also gives a mark for that.
+    """
+
+    quantiles: list[list[float]]
+    ramps: int
+    marked: list[int]
+
+    @classmethod
+    def fit(cls, features: FloatArray, ramps: int = 0) -> Self:
+        """Learn each feature's range."""
+        missing = np.isnan(features)
+        known = np.where(missing.all(axis=0), 0, features)
+        quantiles = np.nanquantile(known, np.linspace(0, 1, KNOTS), axis=0).T
+        return cls(quantiles.tolist(), ramps, np.flatnonzero(missing.any(axis=0)).tolist())
+
+    def __call__(self, features: FloatArray) -> FloatArray:
+        knots = np.array(self.quantiles)
+        spread, whole = knots[:, -6] - knots[:, 5], knots[:, -1] - knots[:, 0]
+        spread = np.where(whole > 0, np.where(spread > 0, spread, whole), np.inf)
+        blocks = [np.arcsinh(2 * (features - knots[:, KNOTS // 2]) / spread)]
+        if self.ramps:
+            ranks = (np.arange(KNOTS) + 0.5) / KNOTS
+            scores = 0.6 * np.log(ranks / (1 - ranks))
+            centres = (np.arange(self.ramps) - (self.ramps - 1) / 2) * RAMP_WIDTH
+            for values, row in zip(features.T, knots, strict=True):
+                distinct, which = np.unique(row, return_inverse=True)
+                score = np.interp(values, distinct, np.bincount(which, scores) / np.bincount(which))
+                blocks.append(
+                    1.5 * (score[:, None] - centres).clip(-RAMP_WIDTH / 2, RAMP_WIDTH / 2)
+                )
+        return np.nan_to_num(np.hstack([*blocks, np.isnan(features[:, self.marked])]))
 
 
 class Layer(msgspec.Struct, frozen=True):
@@ -21,80 +75,80 @@ class Layer(msgspec.Struct, frozen=True):
     bias: list[float]
 
 
-def _rounded(values: FloatArray) -> FloatArray:
-    return np.round(values.astype(float), 4)
+def _descend(
+    start: list[Layer] | None,
+    inputs: FloatArray,
+    labels: IntArray,
+    classes: int,
+    **settings: object,
+) -> list[Layer]:
+    """One pass over the rows, from these weights or from random ones."""
+    from sklearn.neural_network import MLPClassifier
+
+    network = MLPClassifier(batch_size=BATCH, shuffle=False, **settings)
+    network.partial_fit(inputs[:BATCH], labels[:BATCH], classes=range(classes))
+    for index, layer in enumerate(start or []):
+        network.coefs_[index][:], network.intercepts_[index][:] = layer.weights, layer.bias
+    network.partial_fit(inputs, labels)
+    return [
+        Layer(weights.astype(float).round(4).tolist(), bias.astype(float).round(4).tolist())
+        for weights, bias in zip(network.coefs_, network.intercepts_, strict=True)
+    ]
 
 
-def _encode(features: FloatArray, quantiles: list[list[float]], ramps: int) -> FloatArray:
-    """The network's inputs, which depend on neither a feature's units nor its outliers.
+class Perceptron(msgspec.Struct, frozen=True, dict=True):
+    """Networks that differ in their random start, and vote by their mean logits."""
 
-    Each feature is given by its distance from the median, by a mark if it is missing, and by
-    `ramps` inputs that each rise over one part of its range.
-    """
-    ranks = (np.arange(KNOTS) + 0.5) / KNOTS
-    scores = 0.6 * np.log(ranks / (1 - ranks))
-    centres = (np.arange(ramps) - (ramps - 1) / 2) * RAMP_WIDTH
-    blocks = []
-    for values, knots in zip(features.T, quantiles, strict=True):
-        distinct, which = np.unique(knots, return_inverse=True)
-        score = np.interp(values, distinct, np.bincount(which, scores) / np.bincount(which))
-        spread = knots[-6] - knots[5] or knots[-1] - knots[0] or np.inf
-        distance = np.arcsinh(2 * (values - knots[KNOTS // 2]) / spread)
-        steps = 1.5 * np.clip(score[:, None] - centres, -RAMP_WIDTH / 2, RAMP_WIDTH / 2)
-        blocks += [np.nan_to_num(np.column_stack([distance, steps])), np.isnan(values)[:, None]]
-    return np.hstack(blocks)
+    encoding: Encoding
+    classes: int = 2
+    networks: list[list[Layer]] = []
 
-
-class Perceptron(msgspec.Struct, frozen=True):
-    """Networks that differ in their random start, and vote by their mean log odds."""
-
-    quantiles: list[list[float]]
-    ramps: int
-    networks: list[list[Layer]]
-
-    @classmethod
-    def fit(
-        cls,
+    def trained(
+        self,
         features: FloatArray,
-        answers: BoolArray,
-        *,
-        hidden: tuple[int, ...],
-        penalty: float,
-        epochs: int,
-        ramps: int = 0,
-        members: int = 3,
-    ) -> Self:
-        """Learn from rows of features, in which NaN is a missing value."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.neural_network import MLPClassifier
-
-        quantiles = np.nanquantile(features, np.linspace(0, 1, KNOTS), axis=0).T.tolist()
-        inputs = _encode(features, quantiles, ramps).astype(np.float32)
+        labels: IntArray,
+        recipe: Recipe,
+        weights: FloatArray | None = None,
+        seed: int = 0,
+    ) -> "Perceptron":
+        """This committee after more training, on rows drawn in proportion to their weights."""
+        inputs = self.encoding(features).astype(np.float32)
+        chances = None if weights is None else weights / weights.sum()
         networks = []
-        for seed in range(members):
-            network = MLPClassifier(
-                hidden,
-                alpha=penalty,
-                batch_size=min(128, len(inputs)),
-                learning_rate_init=2e-3,
-                max_iter=epochs,
-                random_state=seed,
-            )
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                network.fit(inputs, answers)
-            # An input that never varied keeps its random weights, which would be noise later.
-            network.coefs_[0][~inputs.any(axis=0)] = 0
-            pairs = zip(network.coefs_, network.intercepts_, strict=True)
-            networks.append([Layer(_rounded(w).tolist(), _rounded(b).tolist()) for w, b in pairs])
-        return cls(quantiles, ramps, networks)
+        for member, layers in enumerate(self.networks or [None] * recipe.members):
+            random = np.random.default_rng([seed, member, len(self.networks)])
+            for share, rate in SCHEDULE:
+                rows = random.choice(len(inputs), BATCH * round(share * recipe.steps), p=chances)
+                drawn = inputs[rows]
+                if recipe.jitter:
+                    drawn += recipe.jitter * random.standard_normal(drawn.shape, np.float32)
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    layers = _descend(
+                        layers,
+                        drawn,
+                        labels[rows],
+                        self.classes,
+                        hidden_layer_sizes=recipe.hidden,
+                        alpha=recipe.penalty,
+                        learning_rate_init=rate,
+                        random_state=int(random.integers(2**31)),
+                    )
+            networks.append(layers or [])
+        return Perceptron(self.encoding, self.classes, networks)
 
-    def probability(self, features: FloatArray) -> FloatArray:
-        """P(yes) for each row."""
-        inputs = _encode(features, self.quantiles, self.ramps)
-        log_odds = np.zeros(len(inputs))
-        for *hidden, last in self.networks:
+    @cached_property
+    def _arrays(self) -> list[list[tuple[FloatArray, FloatArray]]]:
+        return [[(np.array(x.weights), np.array(x.bias)) for x in net] for net in self.networks]
+
+    def probabilities(self, features: FloatArray) -> FloatArray:
+        """Shape (rows, classes). NaN is a missing feature."""
+        inputs = self.encoding(features)
+        logits = np.zeros((len(inputs), self.classes))
+        for *hidden, (weights, bias) in self._arrays:
             active = inputs
-            for layer in hidden:
-                active = np.maximum(active @ np.array(layer.weights) + layer.bias, 0)
-            log_odds += (active @ np.array(last.weights) + last.bias)[:, 0] / len(self.networks)
-        return 0.5 + 0.5 * np.tanh(log_odds / 2)
+            for matrix, offset in hidden:
+                active = np.maximum(active @ matrix + offset, 0)
+            # For two classes a network has one output, the log odds of the second.
+            logits[:, -len(bias) :] += (active @ weights + bias) / len(self.networks)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))

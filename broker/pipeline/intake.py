@@ -7,6 +7,7 @@ import numpy as np
 
 from broker.objects.dossier import SURVEY_FORMATS
 from broker.pipeline import rejects
+from broker.pipeline.artifacts import score_artifacts
 from broker.pipeline.broker import Broker
 from broker.pipeline.topics import publish_alerts
 from broker.store import alerts as register
@@ -43,6 +44,7 @@ def take_in(broker: Broker, items: Sequence[Packet | Rejection], *, again: bool 
     packets = [item for item in items if isinstance(item, Packet)]
     parsed = broker.reader.read(packets)
     alerts, holders = parsed.alerts, parsed.packet_index.tolist()
+    score_artifacts(broker.home, alerts)
     receipt = Receipt(rejections=[i for i in items if isinstance(i, Rejection)] + parsed.rejections)
 
     with broker.database.read() as connection:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from sqlalchemy import select
 
 from broker.pipeline.broker import Broker
+from broker.pipeline.drift import drift_notes
 from broker.pipeline.topics import STAGES, lag
 from broker.store import health, tables
 from schemas.errors import UnavailableError
@@ -15,7 +16,7 @@ SILENT_S = 90
 """Whatever reports its health does so more often than this while it runs."""
 COUNTERS = ("accepted", "duplicates", "rejected", "classified")
 
-NOTES: list[Callable[[Broker], Iterable[str]]] = []
+NOTES: list[Callable[[Broker], Iterable[str]]] = [drift_notes]
 """Each gives remarks that are worth a look but are not faults."""
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from broker.classify.familiar import Familiar
-from broker.classify.perceptron import Perceptron
+from broker.classify.perceptron import Encoding, Perceptron, Recipe
 from broker.context.morphology.parameters import five_parameters, profile_shape
 from broker.context.morphology.stamp import Stamp, cut_stamp
 from schemas.arrays import BoolArray, FloatArray
@@ -48,7 +48,8 @@ def stamp_features(stamp: Stamp) -> FloatArray:
 
 def perceptron_for(features: FloatArray, elliptical: BoolArray) -> Perceptron:
     """Fit the classifier to rows of morphological measurements."""
-    return Perceptron.fit(features, elliptical, hidden=(24,), penalty=0.1, epochs=100, members=5)
+    recipe = Recipe(hidden=(24,), steps=1500, jitter=0.1)
+    return Perceptron(Encoding.fit(features)).trained(features, elliptical.astype(int), recipe)
 
 
 def training_views(image: FloatArray, random: np.random.Generator) -> Iterator[FloatArray]:
@@ -95,7 +96,7 @@ class MorphologyModel(msgspec.Struct, frozen=True):
         if not self.familiar.accepts(features)[0]:
             reason = "the image is unlike the galaxies that the model was trained on"
             return msgspec.structs.replace(measured, abstained=reason)
-        p = float(np.clip(self.perceptron.probability(features)[0], 1 - SURENESS, SURENESS))
+        p = float(np.clip(self.perceptron.probabilities(features)[0, 1], 1 - SURENESS, SURENESS))
         kind = "elliptical" if p > 0.5 else "spiral"
         return msgspec.structs.replace(measured, type=kind, p_elliptical=p)
 

@@ -1,0 +1,1 @@
+"""The papers' experiments, rerun on held-out data through Tocsin's own functions."""

@@ -1,0 +1,58 @@
+"""`tocsin model`: which model the broker runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.classify.data.datasets import read_dataset
+from broker.classify.model import Model
+from broker.pipeline import registry
+from broker.pipeline.broker import Broker
+from tocsin.cli.adapt import ZeropointOption
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, remark
+
+app = new_app("List, promote and roll back a home's models.")
+
+NEXT = "New alerts use it from now on; 'tocsin reclassify' moves the stored objects to it."
+
+
+@app.command("list")
+def list_models(home: HomeOption = DEFAULT_HOME, form: FormatOption = Format.TABLE) -> None:
+    """List the shipped model, then the home's own, oldest first."""
+    with Broker(home) as broker:
+        emit([record.model_dump(mode="json") for record in registry.listing(broker)], form)
+
+
+@app.command()
+def promote(
+    model: Annotated[str, typer.Argument(help="A version from the list, or a model file.")],
+    against: Annotated[
+        Path | None, typer.Option(help="Judge by this labelled data set, not the stored labels.")
+    ] = None,
+    survey: Annotated[str | None, typer.Option(help="The survey of that data set.")] = None,
+    zeropoint: ZeropointOption = None,
+    unchecked: Annotated[
+        bool, typer.Option("--unchecked", help="Do not judge it, for want of any label.")
+    ] = False,
+    home: HomeOption = DEFAULT_HOME,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Make a model the current one, if it does better on labels that it has not seen."""
+    with Broker(home) as broker:
+        if Path(model).is_file():
+            model = registry.add(broker, Model.load(Path(model))).version
+        labelled = against and read_dataset(
+            against, survey, tree=broker.model.tree, zeropoint=zeropoint
+        )
+        emit(registry.promote(broker, model, labelled, unchecked=unchecked).model_dump(), form)
+    remark(NEXT)
+
+
+@app.command()
+def rollback(home: HomeOption = DEFAULT_HOME, form: FormatOption = Format.TABLE) -> None:
+    """Return to the model before the latest promotion."""
+    with Broker(home) as broker:
+        emit(registry.roll_back(broker).model_dump(include={"version", "previous"}), form)
+    remark(NEXT)
