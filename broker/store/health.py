@@ -19,6 +19,11 @@ def report(connection: Connection, part: str, name: str, ok: bool, message: str)
     bulk.insert(connection, health, {key: [value] for key, value in row.items()}, "replace")
 
 
+def forget(connection: Connection, part: str, name: str) -> None:
+    """Take a part that was stopped on purpose off the list."""
+    connection.execute(delete(health).where(health.c.part == part, health.c.name == name))
+
+
 def count(connection: Connection, amounts: Mapping[str, float], minute: int | None = None) -> None:
     """Add to counters. Call it last in a transaction: it holds rows that other workers want."""
     minute = int(time.time() // 60) if minute is None else minute
