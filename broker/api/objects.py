@@ -1,10 +1,11 @@
 """Objects: search, and each one's posterior, history and light curve."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
 
+from broker.api import exports
 from broker.api.dependencies import BrokerDep, ObjectName
 from broker.formats.render import render_points
 from broker.pipeline import objects
@@ -18,6 +19,9 @@ class SearchQuery(ObjectSearch):
     """A search in a URL, which may carry a token too."""
 
     token: str | None = None
+    format: Literal["json", exports.FileFormat] = Field(
+        "json", description="A file holds every result, unless you give a `limit`."
+    )
 
 
 class History(BaseModel):
@@ -33,12 +37,15 @@ class LightCurve(BaseModel):
     data: list[dict[str, Any]]
 
 
-@router.get("/objects")
+@router.get("/objects", response_model=Page[ObjectRecord], responses=exports.RESPONSES)
 def search_objects(
-    broker: BrokerDep, wanted: Annotated[SearchQuery, Query()]
-) -> Page[ObjectRecord]:
+    broker: BrokerDep, request: Request, wanted: Annotated[SearchQuery, Query()]
+) -> Page[ObjectRecord] | Response:
     """Search by class, probability, cone and time; the most recently detected come first."""
-    return objects.search(broker, wanted)
+    if wanted.format == "json":
+        return objects.search(broker, wanted)
+    limit = wanted.limit if "limit" in request.query_params else None
+    return exports.export(broker, wanted, wanted.format, limit)
 
 
 @router.get("/objects/{id:path}/posterior")

@@ -34,18 +34,21 @@ def within(ra: float, dec: float, radius_deg: float) -> ColumnElement[bool]:
     exact: ColumnElement[bool] = dx * dx + dy * dy + dz * dz <= chord**2 + 1e-24
     if radius_deg > INDEXED_RADIUS_DEG:
         return exact
+    return and_(or_(*(objects.c.zone.between(*span) for span in spans(ra, dec, radius_deg))), exact)
 
+
+def spans(ra: float, dec: float, radius_deg: float) -> list[tuple[int, int]]:
+    """The first and last of each run of zones that a cone touches."""
     low, high = (
         math.floor((dec + 90 + side) * STRIPS_PER_DEG) for side in (-radius_deg, radius_deg)
     )
     if abs(dec) + radius_deg >= 90:
-        return and_(objects.c.zone.between(low * STEPS, (high + 1) * STEPS - 1), exact)
+        return [(low * STEPS, (high + 1) * STEPS - 1)]
     half = math.degrees(math.asin(math.sin(math.radians(radius_deg)) / math.cos(math.radians(dec))))
     west, east = (math.floor((ra + side) * STEPS_PER_DEG) % STEPS for side in (-half, half))
-    spans = [(west, east)] if west <= east else [(west, STEPS - 1), (0, east)]
-    ranges = (
-        objects.c.zone.between(strip * STEPS + first, strip * STEPS + last)
+    steps = [(west, east)] if west <= east else [(west, STEPS - 1), (0, east)]
+    return [
+        (strip * STEPS + first, strip * STEPS + last)
         for strip in range(low, high + 1)
-        for first, last in spans
-    )
-    return and_(or_(*ranges), exact)
+        for first, last in steps
+    ]

@@ -21,7 +21,7 @@ from schemas.times import now_mjd
 from tocsin.cli import queue
 from tocsin.cli.options import new_app
 from tocsin.cli.output import remark
-from tocsin.cli.serve import run_server
+from tocsin.cli.serve import run_server, sign_in_link
 from workers import bulk
 
 app = new_app()
@@ -58,13 +58,14 @@ def demo(
 
         def announce(url: str) -> None:
             print(f"\nServing the simulated night at {url}")
+            print(f"Open the console, signed in: {sign_in_link(broker, url)}")
             print(f"From another terminal: tocsin queue --home {broker.home}")
             print("Press Ctrl-C to stop.", flush=True)
             live.start()
             stack.callback(live.join)
             stack.callback(stop.set)
             if browser and _on_desktop():
-                webbrowser.open(url)
+                webbrowser.open(sign_in_link(broker, url))
 
         if port is not None:
             broker.settings.api.port = port

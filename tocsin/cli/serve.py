@@ -12,7 +12,7 @@ import uvicorn
 
 from broker.api.app import create_app
 from broker.api.dependencies import is_loopback
-from broker.pipeline.access import ensure_first_token
+from broker.pipeline.access import FIRST_TOKEN_FILE, ensure_first_token
 from broker.pipeline.broker import Broker
 from schemas.errors import InvalidInputError
 from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
@@ -37,7 +37,18 @@ def serve(
     with Broker(home) as broker:
         api = broker.settings.api
         api.host, api.port = host or api.host, api.port if port is None else port
-        run_server(broker, lambda url: remark(f"Tocsin is serving {url}"), workers=workers)
+
+        def announce(url: str) -> None:
+            remark(f"Tocsin is serving {url}")
+            if sys.stderr.isatty():  # a service's log must not hold the token
+                remark(f"Open the console, signed in: {sign_in_link(broker, url)}")
+
+        run_server(broker, announce, workers=workers)
+
+
+def sign_in_link(broker: Broker, url: str) -> str:
+    """The console's address with the home's token in its fragment, which no browser sends."""
+    return f"{url}/#token={(broker.home / FIRST_TOKEN_FILE).read_text().strip()}"
 
 
 def run_server(

@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from broker.pipeline import objects
-from broker.pipeline.broker import Broker
 from schemas.records import ObjectDetail
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, plain, print_table
+from tocsin.cli.remote import TokenOption, UrlOption, connected
 
 app = new_app()
 
@@ -20,10 +19,19 @@ def show(
     name: Annotated[str, typer.Argument(metavar="ID", help="Any id or name, or an alert's id.")],
     form: FormatOption = Format.TABLE,
     home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
     """Print one object."""
-    with Broker(home) as broker:
-        found = objects.detail(broker, name)
+    if url:
+        with connected(url, token, home) as client:
+            found = ObjectDetail.model_validate(client.object(name))
+    else:
+        from broker.pipeline import objects
+        from broker.pipeline.broker import Broker
+
+        with Broker(home) as broker:
+            found = objects.detail(broker, name)
     if form is Format.TABLE:
         _print(found)
     else:

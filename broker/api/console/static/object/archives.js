@@ -1,0 +1,38 @@
+// What the catalogues say.
+
+import { className } from "../classes.js";
+import { h } from "../dom.js";
+import { angle, fixed, percent, sentence, words } from "../format.js";
+import { empty } from "../parts/panel.js";
+import { objectLink, table } from "../parts/table.js";
+import { voice } from "./posterior.js";
+
+const MATCHES = [
+  ["Catalogue", ({ catalog }) => catalog],
+  ["Source", ({ name, type }) => [name, " ", h("small", type)], "wrap"],
+  ["Offset", ({ separation_arcsec }) => angle(separation_arcsec), "number"],
+  ["By chance", ({ chance_probability }) => percent(chance_probability), "number.roomy"],
+  ["Mag", ({ mag }) => fixed(mag, 1), "number.roomy"],
+  ["z", ({ redshift }) => fixed(redshift, 4), "number.roomy"],
+];
+
+function finding({ text, favours, bits }) {
+  const leaning = favours && `${bits < 0 ? "against" : "for"} ${className(favours)}`;
+  return voice(bits, sentence(text), " ", h("small", leaning));
+}
+
+export function archives({ findings, catalogs, triggers }) {
+  const matches = catalogs.flatMap(({ catalog, matches }) => matches.map((match) => ({ catalog, ...match })));
+  const silent = Map.groupBy(catalogs.filter(({ status }) => status !== "matched"), ({ status }) => status);
+  const named = ({ catalog, reason }) => (reason ? `${catalog} (${reason})` : catalog);
+  return [
+    h(
+      "ul.voices",
+      findings.map(finding),
+      Object.entries(triggers).map(([id, level]) => voice(null, `At the ${percent(level)} contour of `, objectLink(id))),
+    ),
+    matches.length > 0 && table(MATCHES, matches),
+    [...silent].map(([status, answers]) => h("small", `${sentence(words(status))}: ${answers.map(named).join(", ")}`)),
+    !catalogs.length && empty("No catalogue is installed.", "For a sensible set, run ", h("code", "tocsin catalog fetch starter")),
+  ];
+}

@@ -1,0 +1,23 @@
+// The optical objects that coincide with a trigger.
+
+import { classChip } from "../classes.js";
+import { h, outsideLink } from "../dom.js";
+import { count, fixed, percent, sentence } from "../format.js";
+import { empty } from "../parts/panel.js";
+import { objectLink, table } from "../parts/table.js";
+
+const COLUMNS = [
+  ["Object", ({ object_id }) => objectLink(object_id)],
+  ["Class", ({ class_id }) => classChip(class_id)],
+  ["Contour", ({ credible_level }) => percent(credible_level), "number"],
+  ["Days after", ({ days_after }) => fixed(days_after), "number.roomy"],
+];
+
+export function candidates({ data, total, message, skymap_url, window_days }) {
+  const none = `An object first seen within ${window_days} days, inside the localisation, appears here.`;
+  return [
+    data.length ? table(COLUMNS, data) : empty("No optical candidate.", message ? sentence(message) : none),
+    total > data.length && h("small", `The best placed ${count(data.length)} of ${count(total)}`),
+    skymap_url && h("p", "Sky map: ", outsideLink(skymap_url)),
+  ];
+}

@@ -1,0 +1,114 @@
+"""What the broker's replies hold. `/docs` on a running broker describes each field."""
+
+from typing import Any, TypedDict
+
+
+class Posterior(TypedDict):
+    """What an object probably is."""
+
+    object_id: str
+    kind: str
+    class_id: str | None
+    probabilities: dict[str, float]
+    entropy_bits: float | None
+    model_version: str
+    anomaly: float | None
+    label: str | None
+
+
+class ExplainedPosterior(Posterior):
+    """With the experts that spoke at each node, if they were asked for."""
+
+    explanation: list[dict[str, Any]] | None
+
+
+class ObjectRecord(TypedDict):
+    """An object as searches list it."""
+
+    id: str
+    ra: float | None
+    dec: float | None
+    class_id: str | None
+    last_mjd: float | None
+    last_mag: float | None
+    last_band: str | None
+    first_mjd: float | None
+    peak_mag: float | None
+    rise_mag_per_day: float | None
+    n_detections: int
+    n_alerts: int
+    survey: str
+    kind: str
+    label: str | None
+    probabilities: dict[str, float]
+    entropy_bits: float | None
+    anomaly: float | None
+    error_radius_deg: float | None
+    truncated: bool
+    retracted: bool
+    simulated: bool
+    model_version: str
+
+
+class ObjectDetail(ObjectRecord):
+    """One object."""
+
+    names: list[str]
+    notices: list[dict[str, Any]]
+
+
+class _Match(TypedDict):
+    position: int
+    separation_arcsec: float
+
+
+class MatchedObject(_Match, ObjectRecord):
+    """An object near the position with this index."""
+
+
+class Message(ObjectRecord):
+    """An object as it stood once an alert had been taken into account."""
+
+    event_id: int
+    issued_at: str
+    alert_id: str | None
+    probability: float | None
+    previous_class_id: str | None
+    matches: dict[str, float]
+    context: dict[str, float]
+    watchlist_match: dict[str, Any] | None
+
+
+class Revision(TypedDict):
+    """One step in the history of a posterior."""
+
+    recorded_at: str
+    last_mjd: float | None
+    n_detections: int
+    class_id: str | None
+    probabilities: dict[str, float]
+    entropy_bits: float | None
+    model_version: str
+
+
+class Point(TypedDict):
+    """A detection, or without a `mag` a limit or a forced flux."""
+
+    mjd: float
+    band: str
+    mag: float | None
+    mag_err: float | None
+    limit_mag: float | None
+    sign: int
+    flux_njy: float | None
+    flux_err_njy: float | None
+    ref_mag: float | None
+    survey: str
+    origin: str
+
+
+class Reported(TypedDict):
+    """A stored report, and the posterior with it; None if the broker's workers are behind."""
+
+    report_id: str
+    posterior: Posterior | None

@@ -1,0 +1,75 @@
+"""Positions, angles and times as users hold them, turned into the API's plain numbers."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from astropy.coordinates import SkyCoord
+    from astropy.time import Time
+    from astropy.units import Quantity
+
+Position: TypeAlias = "SkyCoord | str | tuple[Any, Any]"
+"""A `SkyCoord` in any frame, (ra, dec) in ICRS degrees, or text in degrees or sexagesimal."""
+Angle: TypeAlias = "Quantity | float"
+"""A plain number is in arcseconds."""
+When: TypeAlias = "Time | date | str | float"
+"""A `Time` in any scale, a datetime (UTC unless it has a zone), ISO 8601 text, an MJD or a JD."""
+
+
+def _in(value: Any, unit: str) -> Any:
+    """A number or list of them, converted if it has a unit and taken as it is otherwise."""
+    if getattr(value, "unit", None) is not None:
+        from astropy.units import Quantity
+
+        value = Quantity(value).to_value(unit)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def degrees(position: Position) -> tuple[Any, Any]:
+    """ICRS (ra, dec): two numbers, or two lists of them."""
+    if isinstance(position, str):
+        from astropy.coordinates import SkyCoord
+
+        words = position.replace(",", " ").replace("−", "-").split()
+        decimal = len(words) == 2 and not set(":h") & set(words[0].lower())
+        position = SkyCoord(" ".join(words), unit=("deg" if decimal else "hourangle", "deg"))
+    ra, dec = (position.icrs.ra, position.icrs.dec) if hasattr(position, "icrs") else position
+    return _in(ra, "deg"), _in(dec, "deg")
+
+
+def arcseconds(angle: "Angle | None") -> float | None:
+    """An angle in arcseconds."""
+    return None if angle is None else float(_in(angle, "arcsec"))
+
+
+def plain(value: Any) -> Any:
+    """A value that JSON can hold. A time becomes an MJD or ISO text; a masked cell, None."""
+    if hasattr(value, "utc"):
+        value = value.utc.mjd
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return {name: plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [plain(inner) for inner in value]
+    if getattr(value, "unit", None) is not None:
+        value = value.value
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return None if value != value else value
+
+
+UNITS = {"arcsec": "arcsec", "deg": "deg", "days": "d", "mpc": "Mpc", "minutes": "min", "s": "s"}
+"""Units live in the endings of names."""
+
+
+def conditions(
+    classes: Any, near: "Position | None", radius: "Angle | None", others: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The conditions of a search or filter that were given, under the API's names."""
+    ra, dec = (None, None) if near is None else degrees(near)
+    wanted = {"class": plain(classes), "ra": ra, "dec": dec, "radius_arcsec": arcseconds(radius)}
+    for name, value in others.items():
+        unit = "deg" if name in ("ra", "dec") else UNITS.get(name.rpartition("_")[2])
+        wanted[name] = plain(_in(value, unit) if unit else value)
+    return {name: value for name, value in wanted.items() if value is not None}

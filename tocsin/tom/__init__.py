@@ -1,0 +1,1 @@
+"""A Django app that offers a broker to a TOM Toolkit 3 project as a data service."""
