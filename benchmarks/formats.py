@@ -100,9 +100,8 @@ def main() -> None:
 
     with TemporaryDirectory() as temporary:
         folder = loads.write(loads.voevent_load(5000), Path(temporary, "many"))
-        print(
-            f"walking a folder: {cpu_us(lambda: sum(1 for _ in walk([folder])), 5000):.0f} µs a file"
-        )
+        walking = cpu_us(lambda: sum(1 for _ in walk([folder])), 5000)
+        print(f"walking a folder: {walking:.0f} µs a file")
         one = loads.write(ztf[:1], Path(temporary, "one")) / "00000000.avro"
         start = time.perf_counter()
         subprocess.run(

@@ -98,7 +98,7 @@ def avro_yardstick(
 def voevent_yardstick(
     packets: Sequence[bytes], clock: Callable[[], float] = time.perf_counter
 ) -> float:
-    """Seconds per packet for a loop that only reads position, time and parameters."""
+    """Seconds per packet for a loop that only reads position, time and top-level parameters."""
     import voeventparse
 
     start = clock()
@@ -107,7 +107,6 @@ def voevent_yardstick(
         voeventparse.get_event_position(event)
         voeventparse.get_event_time_as_utc(event)
         voeventparse.get_toplevel_params(event)
-        voeventparse.get_grouped_params(event)
     return (clock() - start) / len(packets)
 
 

@@ -11,6 +11,7 @@ from schemas.errors import InvalidInputError, TooLargeError
 
 Notice = Mapping[str, Any]
 _MOST_CLASSES = 32
+_MOST_DIGITS = 40
 
 
 def decode(data: bytes) -> Notice:
@@ -20,7 +21,7 @@ def decode(data: bytes) -> Notice:
     if data.count(b",") > limits.JSON_VALUES:
         raise TooLargeError(f"the JSON has more than {limits.JSON_VALUES} values")
     try:
-        notice = json.loads(data)
+        notice = json.loads(data, parse_int=_whole_number)
     except RecursionError as error:
         raise limits.too_deep("the JSON") from error
     except ValueError as error:
@@ -34,6 +35,11 @@ def decode(data: bytes) -> Notice:
     if not isinstance(notice, dict):
         raise InvalidInputError("a JSON list, where a notice is one object")
     return notice
+
+
+def _whole_number(digits: str) -> int | float:
+    """One too long for an id is a float, so that nothing overflows in converting it."""
+    return int(digits) if len(digits) <= _MOST_DIGITS else float(digits)
 
 
 def member(notice: Notice, key: str) -> Notice:

@@ -10,7 +10,7 @@ import numpy as np
 from broker.formats import backfill, gcn, igwn, limits, notices, report
 from broker.formats.avro.framing import CONTAINER_MAGIC, WIRE_MAGIC, Block, Schema, Unwrapper
 from broker.formats.avro.program import Layout, compile_program
-from broker.formats.avro.scan import Scan, compiled_scan, scan
+from broker.formats.avro.scan import Scanner
 from broker.formats.avro.table import Table
 from broker.formats.avro.wire import WireSchemas, folders_near
 from broker.formats.compression import gunzip
@@ -37,6 +37,9 @@ NOTICES: dict[str, Callable[[notices.Notice], list[Draft]]] = {
 }
 """The reader of a JSON or Avro notice, by the first of these keys that it has."""
 
+UNFORESEEN_REASON = "Tocsin failed to read the packet; please report this"
+_UNFORESEEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+"""A fault of a reader's own must not stop the stream either. The packet is kept, to be retried."""
 _NOT_PACKETS = {
     ".avsc": "an Avro schema",
     ".csv": "a table",
@@ -61,8 +64,8 @@ class PacketReader:
         A folder in which to keep each such schema, so that stored packets can always be reread.
     near
         Input paths, among and beside which to look for schemas too.
-    compiled
-        False spares a short run the loading of Numba, and reads Avro far more slowly.
+    compile_after_bytes
+        How much Avro is read slowly, in Python, to spare a short run the loading of Numba.
     """
 
     def __init__(
@@ -72,14 +75,15 @@ class PacketReader:
         *,
         schema_cache: Path | None = None,
         near: Sequence[Path] = (),
-        compiled: bool = True,
+        compile_after_bytes: float = limits.MIB,
     ) -> None:
         folders = [*filter(None, [schema_dir]), *folders_near(near)]
         self._unwrapper = Unwrapper(WireSchemas(folders, schema_registry, schema_cache))
-        self._compiled = compiled
+        self._loop = Scanner(compile_after_bytes)
 
     def warm_up(self) -> None:
         """Load the compiled Avro loop now, so that the first packet does not wait for it."""
+        self._loop.patience_bytes = 0
         no_steps = np.empty((0, 4), np.int64)
         Table(_NO_FIELDS, 1, self._loop).add(0, no_steps, [Block(b"", 0, 0, 0)])
 
@@ -113,6 +117,8 @@ class PacketReader:
                 draft_index += [index] * len(found)
             except (InvalidInputError, TooLargeError) as error:
                 reasons[index] = str(error)
+            except _UNFORESEEN as error:
+                reasons[index] = f"{UNFORESEEN_REASON}: {error!r}"
 
         parts = [_convert(table, *group, reasons) for group, table in tables.items()]
         if drafts:
@@ -130,10 +136,6 @@ class PacketReader:
     def unwrap(self, data: bytes) -> tuple[Schema, Iterator[Block]]:
         """The schema and blocks of an Avro packet."""
         return self._unwrapper.unwrap(data)
-
-    @property
-    def _loop(self) -> Scan:
-        return compiled_scan() if self._compiled else scan
 
 
 def _content(data: bytes) -> bytes:
@@ -207,7 +209,7 @@ def _read_notice(notice: notices.Notice) -> list[Draft]:
     raise InvalidInputError("JSON that is neither a GCN nor an IGWN notice")
 
 
-def _read_avro_notices(schema: Schema, blocks: list[Block], loop: Scan) -> list[Draft]:
+def _read_avro_notices(schema: Schema, blocks: list[Block], loop: Scanner) -> list[Draft]:
     if "superevent_id" not in schema.fields:
         name = schema.root.get("name")
         raise InvalidInputError(f"Avro of the type {name!r}, which is no ZTF, Rubin or IGWN alert")

@@ -39,9 +39,11 @@ def read(notice: Notice) -> list[Draft]:
     else:
         draft.citations = [Citation("followup", report.object_id)]
     for row in report.photometry:
-        mag, error, limit = (nan if v is None else v for v in (row.mag, row.mag_err, row.limit_mag))
+        mag, mag_err, limit = (
+            nan if v is None else v for v in (row.mag, row.mag_err, row.limit_mag)
+        )
         sign = 0 if row.mag is None else report.sign
-        draft.points.append(Point(row.mjd, row.band, mag, error, limit, sign=sign))
+        draft.points.append(Point(row.mjd, row.band, mag, mag_err, limit, sign=sign))
     draft.details = {**report.details, "author": report.author}
     if draft.points:
         draft.details["photometry_points"] = len(draft.points)

@@ -65,7 +65,7 @@ def magnitude(flux_njy: FloatArray) -> FloatArray:
 
 def magnitude_error(flux: FloatArray, flux_err: FloatArray) -> FloatArray:
     """The error of a flux's magnitude."""
-    return _MAG_PER_RELATIVE_FLUX * flux_err / np.abs(flux)
+    return np.asarray(_MAG_PER_RELATIVE_FLUX * flux_err / np.abs(flux))
 
 
 def set_fluxes(points: Records, flux_njy: FloatArray, flux_err_njy: FloatArray) -> None:

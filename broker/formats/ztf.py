@@ -38,8 +38,8 @@ def _fill(table: Table, sightings: Records, points: Records) -> list[Header]:
     sightings["survey"], sightings["kind"] = b"ztf", Kind.OPTICAL
     sightings["mjd"] = alert["jd"] - JD_MINUS_MJD
     sightings["first_mjd"] = alert["jdstarthist"] - JD_MINUS_MJD
-    for name in ("ra", "dec", *_CONTEXT):
-        sightings[name] = alert[name]
+    for field in ("ra", "dec", *_CONTEXT):
+        sightings[field] = alert[field]
     headers = []
     for (outer, inner), name in zip(table.keys.tolist(), table.names, strict=True):
         candid = str(outer or inner or "") if len(name) < NAME_BYTES else ""

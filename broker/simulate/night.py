@@ -140,7 +140,7 @@ def _cutouts(rng: Generator, source: Source, sign: int, mag: float) -> dict[str,
 
     def blob(mag: float, offset: float, width: float) -> FloatArray:
         profile = np.exp(-((x - 0.8 * offset) ** 2 + (y - 0.6 * offset) ** 2) / (2 * width**2))
-        return flux_of(mag - 26) * profile / (2 * np.pi * width**2)
+        return np.asarray(flux_of(mag - 26) * profile / (2 * np.pi * width**2))
 
     width = _SEEING_PIXELS if source.context["sgscore1"] > 0.5 else 2.5
     template = blob(source.reference_g_r[1], source.context["distnr"], width)

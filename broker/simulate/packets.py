@@ -66,13 +66,21 @@ def ztf_packet(
     first_mjd = first_mjd or min(detections)
     candidate = {
         **_ztf_point(Measurement(mjd, band, mag, mag_err, limit_mag, sign)),
-        "candid": candid, "ra": ra, "dec": dec, "rb": 0.9, "drb": 0.99, "ssdistnr": -999.0,
-        "jdstarthist": first_mjd + JD_MINUS_MJD, "ndethist": len(detections),
+        "candid": candid,
+        "ra": ra,
+        "dec": dec,
+        "rb": 0.9,
+        "drb": 0.99,
+        "ssdistnr": -999.0,
+        "jdstarthist": first_mjd + JD_MINUS_MJD,
+        "ndethist": len(detections),
         **(context or {}),
     }
     reference = {name: candidate.get(name) for name in ("distnr", "sigmagnr")}
     record = {
-        "objectId": object_id, "candid": candid, "candidate": candidate,
+        "objectId": object_id,
+        "candid": candid,
+        "candidate": candidate,
         "prv_candidates": [_ztf_point(p) | (reference if p.mag else {}) for p in history],
         "fp_hists": [_ztf_forced(point) for point in forced],
     }
@@ -102,7 +110,10 @@ def rubin_packet(
     """A Rubin container, from times in UTC. If `moving`, `object_id` is an `ssObjectId`."""
     source = {
         **_rubin_point(Measurement(mjd, band, mag, mag_err, sign=sign)),
-        "diaSourceId": source_id, "ra": ra, "dec": dec, "reliability": 0.95,
+        "diaSourceId": source_id,
+        "ra": ra,
+        "dec": dec,
+        "reliability": 0.95,
         "ssObjectId" if moving else "diaObjectId": object_id,
         **(context or {}),
     }
@@ -194,7 +205,8 @@ def igwn_packet(
     """An IGWN JSON notice. Keywords go in its event: `far`, `skymap` (base 64), ..."""
     event = {"time": _iso(mjd), "far": 1e-10, "classification": {"BNS": 1.0}, **event}
     notice = {
-        "superevent_id": superevent, "alert_type": alert_type,
+        "superevent_id": superevent,
+        "alert_type": alert_type,
         "time_created": _iso(issued_mjd or mjd),
         "event": None if alert_type == "RETRACTION" else event,
     }
@@ -261,7 +273,9 @@ def _ztf_schema(simulated: bool) -> Any:
     candidate = point | dict.fromkeys(ztf.LAYOUT.alert_fields, "float") | {"candid": "long"}
     candidate |= dict.fromkeys(("ra", "dec", "jdstarthist"), "double")
     alert = {
-        "objectId": "string", "candid": "long", "candidate": _record("candidate", candidate),
+        "objectId": "string",
+        "candid": "long",
+        "candidate": _record("candidate", candidate),
         **{name: _list(name, point) for name in ztf.LAYOUT.lists},
         **{f"cutout{n.title()}": _record(n, {"stampData": "bytes"}) for n in _CUTOUTS},
     }

@@ -60,7 +60,7 @@ def _explosion(
         rising = np.sin(np.pi / 2 * np.minimum(since / rise, 1)) ** 2
         falling = np.hypot(np.maximum(late - plateau, 0), 8) - 8
         colour = flux_of((1 - red) * (np.minimum(reddening * late, 1) - 0.1))
-        return peak * rising * np.exp(-falling / fade - late / 250) * colour
+        return np.asarray(peak * rising * np.exp(-falling / fade - late / 250) * colour)
 
     r = rng.uniform(17.5, 20.5)
     offset = rng.uniform(0.05, 0.25) if nuclear else rng.uniform(0.8, 6)
@@ -86,7 +86,7 @@ def _rr_lyrae(rng: Generator) -> Source:
         shape = np.interp(
             (days / period + start) % 1, [0, 0.45, 0.85, 1], [-0.65, 0.2, 0.35, -0.65]
         )
-        return size * (1 - 0.3 * red) * shape
+        return np.asarray(size * (1 - 0.3 * red) * shape)
 
     return _variable(change, rng.uniform(15, 17.5), 0.3, 300)
 
@@ -95,7 +95,7 @@ def _eclipsing(rng: Generator) -> Source:
     period, start, depth = rng.uniform(0.27, 0.5), rng.random(), rng.uniform(0.4, 0.75)
 
     def change(days: FloatArray, red: FloatArray) -> FloatArray:
-        return depth * (np.cos(2 * np.pi * (days / period + start)) ** 4 - 0.3)
+        return np.asarray(depth * (np.cos(2 * np.pi * (days / period + start)) ** 4 - 0.3))
 
     return _variable(change, rng.uniform(14.5, 17), 0.7, 300)
 
@@ -125,7 +125,7 @@ def _dwarf_nova(rng: Generator) -> Source:
 
     def change(days: FloatArray, red: FloatArray) -> FloatArray:
         shape = np.interp((days + age) % cycle, [0, 1, 8, 12], [0, 1, 0.75, 0])
-        return -(size - 0.3 * red) * shape
+        return np.asarray(-(size - 0.3 * red) * shape)
 
     return _variable(change, rng.uniform(18.5, 20.5), 0.2, 300)
 

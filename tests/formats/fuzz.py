@@ -18,7 +18,7 @@ import numpy as np
 
 from broker.formats import limits
 from broker.formats.files import walk
-from broker.formats.reader import PacketReader
+from broker.formats.reader import UNFORESEEN_REASON, PacketReader
 from broker.formats.render import render_alerts
 from broker.simulate import packets as build
 from schemas.alerts import Packet
@@ -102,6 +102,7 @@ def check(mutant, sound, compiled, interpreted):
     json.dumps(
         [alerts, [r.reason for r in rejections]], allow_nan=False, ensure_ascii=False
     ).encode()
+    assert not any(r.reason.startswith(UNFORESEEN_REASON) for r in rejections), rejections
     # Python checks the bounds that compiled code does not.
     assert summary(read(sound, mutant, sound, reader=interpreted)) == summary(parsed)
     return not rejections
@@ -109,7 +110,7 @@ def check(mutant, sound, compiled, interpreted):
 
 def run(seed, rounds, paths=()):
     random = Random(seed)
-    compiled, interpreted = (PacketReader(near=paths, compiled=flag) for flag in (True, False))
+    compiled, interpreted = (PacketReader(near=paths, compile_after_bytes=n) for n in (0, np.inf))
     real = [p for p in walk(paths) if isinstance(p, Packet) and len(p.data) < 150_000]
     real = [p.data for p in real if not compiled.read([p]).rejections]
     made, accepted = seeds(), 0

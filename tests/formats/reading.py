@@ -9,7 +9,7 @@ from broker.formats.reader import PacketReader
 from broker.formats.render import render_alerts
 from schemas.alerts import Packet
 
-READER = PacketReader()
+READER = PacketReader(compile_after_bytes=0)
 
 
 def read(*packets, reader=READER):

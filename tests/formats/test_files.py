@@ -94,6 +94,11 @@ def test_archives_are_limited(tmp_path, monkeypatch):
     assert found(named) == ["a header in the archive is larger than the limit of 1 MiB"]
 
 
+@pytest.fixture(autouse=True)
+def empty_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOCSIN_HOME", str(tmp_path / "home"))
+
+
 def test_inspect_prints_a_line_for_each_alert(tmp_path):
     for name, data in {"a": ztf_packet(2**60), "b": b"?", "c": voevent_packet(ra=None)}.items():
         (tmp_path / name).write_bytes(data)

@@ -21,8 +21,13 @@ from tests.formats.reading import (
 SCHEMAS = "https://gcn.nasa.gov/schema/v4.1.0/gcn/notices/"
 GBM = {
     "$schema": SCHEMAS + "fermi/gbm/trigger.schema.json",
-    "id": [700000001, "bn230308001"], "alert_type": "initial", "record_number": 1,
-    "trigger_time": "2023-03-08T01:02:03", "ra": 10, "dec": -20, "ra_dec_error": [2, 3, 80],
+    "id": [700000001, "bn230308001"],
+    "alert_type": "initial",
+    "record_number": 1,
+    "trigger_time": "2023-03-08T01:02:03",
+    "ra": 10,
+    "dec": -20,
+    "ra_dec_error": [2, 3, 80],
 }
 REPORT = {"tocsin_report": 1, "id": "report-1", "object_id": "ZTF1", "issued_mjd": 61_000.0}
 REPORT["author"] = "an observer"

@@ -18,7 +18,6 @@ app = new_app()
 
 COLUMNS = ("id", "format", "role", "time", "ra", "dec", "error_radius_deg")
 COLUMNS_FOR_PEOPLE = (*COLUMNS, "photometry", "warnings")
-BYTES_WORTH_COMPILING_FOR = 2_000_000
 
 
 @app.command()
@@ -38,10 +37,14 @@ def inspect(
     JSON is a line for each alert. What cannot be read is reported on standard error, and the
     exit status is 1 if nothing could be.
     """
-    small = all(path.is_file() for path in paths) and (
-        sum(path.stat().st_size for path in paths) < BYTES_WORTH_COMPILING_FOR
-    )
-    reader = PacketReader(schema_dir, schema_registry, near=paths, compiled=not small)
+    if (home / "tocsin.toml").is_file():
+        from broker.config import load_settings
+
+        settings = load_settings(home)
+        schema_dir = schema_dir or settings.schema_dir
+        schema_registry = schema_registry or settings.schema_registry
+    kept = [home / "schemas"] if (home / "schemas").is_dir() else []
+    reader = PacketReader(schema_dir, schema_registry, near=[*paths, *kept])
     rows, found = [], False
     for alert in _alerts(reader, paths):
         found = True

@@ -8,6 +8,7 @@ for Numba to load. Compiled code checks no bounds, so every read here checks its
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ PART = 0
 END = 0
 """The key that holds the number of points up to and including an alert's."""
 
-Scan = Callable[..., tuple[int, int]]
+_Scan = Callable[..., tuple[int, int]]
 
 
 def read_long(data: bytes, at: int, end: int) -> tuple[int, int]:
@@ -175,12 +176,26 @@ def scan(
 
 
 @cache
-def compiled_scan() -> Scan:
+def _compiled_scan() -> _Scan:
     """`scan` as machine code, some hundreds of times faster."""
     from numba import njit
     from numba.extending import register_jitable
 
     for helper in (read_long, _read_word):
         register_jitable(forceinline=True)(helper)
-    compiled: Scan = njit(cache=True, nogil=True)(scan)
+    compiled: _Scan = njit(cache=True, nogil=True)(scan)
     return compiled
+
+
+class Scanner:
+    """`scan`, compiled once enough has been read to be worth loading Numba for."""
+
+    def __init__(self, compile_after_bytes: float) -> None:
+        self.patience_bytes = compile_after_bytes
+
+    def __call__(
+        self, program: IntArray, data: bytes, at: int, end: int, *rest: Any
+    ) -> tuple[int, int]:
+        self.patience_bytes -= end - at
+        loop = scan if self.patience_bytes > 0 else _compiled_scan()
+        return loop(program, data, at, end, *rest)

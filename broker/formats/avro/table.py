@@ -27,7 +27,7 @@ def _grown(array: NDArray[Any], used: int, size: int) -> NDArray[Any]:
 class Table:
     """Alerts and their points, whichever versions of the schema they were written in."""
 
-    def __init__(self, layout: Layout, expected: int, loop: scan.Scan) -> None:
+    def __init__(self, layout: Layout, expected: int, loop: scan.Scanner) -> None:
         self.layout = layout
         self.packet_index: list[int] = []
         self._loop = loop

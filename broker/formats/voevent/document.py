@@ -52,7 +52,7 @@ def parse(data: bytes) -> Document:
         raise InvalidInputError("the VOEvent has no ivorn")
     _read_role(root.get("role", "observation"), draft)
     document = Document(draft)
-    prose = []
+    prose: list[Element] = []
     for section in root:
         match local_name(section.tag):
             case "Who":
