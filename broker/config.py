@@ -13,8 +13,10 @@ from pydantic_settings import (
 )
 
 from broker.context.settings import ContextSettings
+from broker.followup.settings import FollowupSettings
 from broker.stream.kafka_settings import KafkaSettings
 from broker.stream.outlets.settings import OutletSettings
+from broker.stream.sources.settings import Sources, schema_registry_of
 from schemas.errors import InvalidInputError
 
 
@@ -47,9 +49,13 @@ class Settings(BaseSettings):
     """With `schema_dir`, where the schemas of Rubin's wire format come from."""
     simulated: bool = False
     """The home holds simulated alerts, and only those."""
+    keep_packets_days: float | None = Field(None, gt=0)
+    """How long original packets, and so cutouts, are kept; for ever unless set."""
+    sources: Sources = Field(default_factory=dict)
     api: ApiSettings = ApiSettings()
     outlets: OutletSettings = OutletSettings()
     context: ContextSettings = ContextSettings()
+    followup: FollowupSettings = FollowupSettings()
 
     @field_validator("kafka", mode="before")
     @classmethod
@@ -58,6 +64,7 @@ class Settings(BaseSettings):
 
     def model_post_init(self, _: Any) -> None:
         self.outlets.kafka = self.outlets.kafka or self.kafka
+        self.schema_registry = self.schema_registry or schema_registry_of(self.sources)
 
     @classmethod
     def settings_customise_sources(

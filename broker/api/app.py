@@ -12,6 +12,7 @@ from broker.api import (
     crossmatch,
     cutouts,
     errors,
+    followup,
     models,
     objects,
     observations,
@@ -31,6 +32,7 @@ from broker.pipeline.broker import Broker
 ROUTERS = (
     status.router,
     reports.router,
+    followup.router,
     observations.router,
     models.router,
     stream.router,

@@ -11,6 +11,7 @@ COMMANDS = {
     "inspect": "Parse packets and print what they hold, storing nothing.",
     "show": "Print one object.",
     "queue": "Rank the follow-up observations worth taking.",
+    "plan": "Schedule one asset's night.",
     "subscribe": "Print the live stream, or the part of it that a filter passes.",
     "subscription": "Store filters under names, try them, and give them outlets.",
     "serve": "Run the API and all workers.",

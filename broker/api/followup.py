@@ -1,0 +1,138 @@
+"""The follow-up queue, its claims and pins, night plans, forecasts and finding charts."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, FastAPI, Query, Response
+from pydantic import BaseModel
+
+from broker.api.dependencies import BrokerDep, ObjectName, Writer
+from broker.followup.network import HORIZON_DAYS
+from broker.followup.settings import FollowupSettings
+from broker.pipeline.followup import claims, ledger, pins, plan, target
+from broker.pipeline.followup.queue import queue
+from broker.pipeline.followup.warming import kept_warm
+from schemas.followup import (
+    Claim,
+    ClaimRequest,
+    Claims,
+    Forecasts,
+    Pin,
+    PinRequest,
+    Plan,
+    PlanQuery,
+    Queue,
+    QueueQuery,
+)
+from schemas.search import MAX_PAGE
+
+PNG: dict[str, Any] = {"image/png": {}}
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    with kept_warm(app.state.broker):
+        yield
+
+
+router = APIRouter(tags=["followup"], lifespan=_lifespan)
+
+
+class QueueInUrl(QueueQuery):
+    """A query in a URL, which may carry a token too."""
+
+    token: str | None = None
+
+
+class PlanInUrl(PlanQuery):
+    """A query in a URL, which may carry a token too."""
+
+    token: str | None = None
+    format: Literal["json", "csv", "png"] = "json"
+
+
+class Pins(BaseModel):
+    """The oldest first."""
+
+    data: list[Pin]
+
+
+@router.get("/followup")
+def get_queue(broker: BrokerDep, query: Annotated[QueueInUrl, Query()]) -> Queue:
+    """The observations most worth taking, best first. Claimed ones are left out."""
+    return queue(broker, query)
+
+
+@router.get("/followup/settings")
+def get_settings(broker: BrokerDep) -> FollowupSettings:
+    """The assets and programmes, by name."""
+    return broker.settings.followup
+
+
+@router.get(
+    "/followup/plan", response_model=Plan, responses={200: {"content": {"text/csv": {}, **PNG}}}
+)
+def get_plan(broker: BrokerDep, query: Annotated[PlanInUrl, Query()]) -> Plan | Response:
+    """One asset's schedule for a night; as `png`, its airmass chart."""
+    planned = plan.plan(broker, query)
+    if query.format == "csv":
+        return Response(plan.as_csv(planned), media_type="text/csv")
+    if query.format == "png":
+        return Response(plan.as_chart(broker, planned), media_type="image/png")
+    return planned
+
+
+@router.get("/followup/claims")
+def list_claims(
+    broker: BrokerDep, active: bool = False, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100
+) -> Claims:
+    """The latest claims, with the bits that each promised and realised."""
+    return ledger.ledger(broker, active=active, limit=limit)
+
+
+@router.post("/followup/claims", status_code=201)
+def post_claim(broker: BrokerDep, observer: Writer, body: ClaimRequest) -> Claim:
+    """Reserve an entry, until you report on it, release it or let it expire."""
+    return claims.claim(broker, body, observer)
+
+
+@router.delete("/followup/claims/{claim_id}")
+def release_claim(broker: BrokerDep, observer: Writer, claim_id: int) -> Claim:
+    """Give an entry of yours back to the queue."""
+    return claims.release(broker, claim_id, observer)
+
+
+@router.get("/followup/pins")
+def list_pins(broker: BrokerDep) -> Pins:
+    """The pinned objects."""
+    with broker.database.read() as connection:
+        return Pins(data=pins.read_pins(connection))
+
+
+@router.put("/followup/pins/{id:path}")
+def put_pin(broker: BrokerDep, observer: Writer, name: ObjectName, body: PinRequest) -> Pin:
+    """Pin an object, with a cadence."""
+    return pins.pin(broker, name, body, observer)
+
+
+@router.delete("/followup/pins/{id:path}", status_code=204)
+def delete_pin(broker: BrokerDep, _: Writer, name: ObjectName) -> None:
+    """Take an object's pin away."""
+    pins.unpin(broker, name)
+
+
+@router.get("/objects/{id:path}/forecast")
+def get_forecast(
+    broker: BrokerDep, name: ObjectName, days: Annotated[float, Query(gt=0, le=HORIZON_DAYS)] = 15
+) -> Forecasts:
+    """The magnitudes to come after the last detection, under each likely class."""
+    return Forecasts(data=target.forecasts(broker, name, days))
+
+
+@router.get(
+    "/objects/{id:path}/finding-chart", response_class=Response, responses={200: {"content": PNG}}
+)
+def get_finding_chart(broker: BrokerDep, name: ObjectName) -> Response:
+    """The field around an object."""
+    return Response(target.finding_chart(broker, name), media_type="image/png")

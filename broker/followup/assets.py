@@ -1,0 +1,131 @@
+"""Telescopes, their instruments, and what an exposure with them reaches and costs."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from broker.followup.sites import Site
+from schemas.arrays import FloatArray
+from schemas.followup import Observation
+
+DEPTH_SNR = 5.0
+"""The signal-to-noise at which depths and limits are quoted."""
+
+
+class Instrument(BaseModel):
+    """A detector limited by the sky, so that signal-to-noise grows as the root of the exposure."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    depth_mag: float = Field(gt=5, lt=35)
+    """5 sigma in the reference exposure, at the zenith of a dark sky."""
+    reference_exposure_s: float = Field(gt=0)
+    snr: float = Field(gt=0)
+    """The signal-to-noise that exposures aim for."""
+    min_exposure_s: float = Field(30, gt=0)
+    max_exposure_s: float = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.min_exposure_s > self.max_exposure_s:
+            raise ValueError("min_exposure_s is above max_exposure_s")
+        return self
+
+    def exposure_s(self, mag: FloatArray) -> FloatArray:
+        """The whole seconds that reach `snr`, within the instrument's range."""
+        gain = (self.snr / DEPTH_SNR) ** 2 * 10 ** (0.8 * np.minimum(mag - self.depth_mag, 20))
+        seconds = np.ceil(self.reference_exposure_s * gain)
+        return np.clip(seconds, self.min_exposure_s, self.max_exposure_s)
+
+    def limit_mag(self, exposure_s: FloatArray) -> FloatArray:
+        """The depth of each exposure."""
+        return self.depth_mag + 1.25 * np.log10(exposure_s / self.reference_exposure_s)
+
+
+class Imager(Instrument):
+    """A camera with filters."""
+
+    bands: tuple[Annotated[str, Field(pattern=r"^[!-~]{1,8}$")], ...] = Field(
+        ("g", "r"), min_length=1
+    )
+    reference_exposure_s: float = Field(60, gt=0)
+    snr: float = Field(15, gt=0)
+    max_exposure_s: float = Field(900, gt=0)
+
+
+class Spectrograph(Instrument):
+    """A spectrum either names the class or is inconclusive. Its depth is per resolution element."""
+
+    reference_exposure_s: float = Field(600, gt=0)
+    snr: float = Field(10, gt=0)
+    typed_fraction: float = Field(0.9, gt=0, lt=1)
+    """The share of spectra at `snr` that name the class."""
+    min_exposure_s: float = Field(120, gt=0)
+    max_exposure_s: float = Field(3600, gt=0)
+
+    def chance_of_type(self, mag: FloatArray, limit_mag: FloatArray) -> FloatArray:
+        """The chance that a spectrum of this depth names the class of a source this bright."""
+        snr = DEPTH_SNR * 10 ** (0.4 * np.clip(limit_mag - mag, -10, 10))
+        chance: FloatArray = 1 - (1 - self.typed_fraction) ** np.minimum(snr / self.snr, 1.25) ** 2
+        return chance
+
+
+class Asset(BaseModel):
+    """A telescope with one instrument."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    site: Site
+    imager: Imager | None = None
+    spectrograph: Spectrograph | None = None
+    overhead_min: float = Field(2, ge=0)
+    cost_per_min: float = Field(1, gt=0)
+    budget_min: float = Field(240, gt=0)
+    """Minutes a night, overheads included."""
+    max_airmass: float = Field(2, gt=1, le=10)
+    max_sun_altitude_deg: float = Field(-18, ge=-30, le=0)
+    min_moon_separation_deg: float = Field(30, ge=0, le=180)
+    max_moon_illumination: float = Field(1, ge=0, le=1)
+    """While a fuller Moon is up the asset does not observe."""
+
+    @model_validator(mode="after")
+    def _check_instrument(self) -> Self:
+        if (self.imager is None) == (self.spectrograph is None):
+            raise ValueError("an asset has either an imager or a spectrograph; for both, list two")
+        return self
+
+    @property
+    def instrument(self) -> Instrument:
+        """Whichever it has."""
+        instrument = self.imager or self.spectrograph
+        assert instrument is not None
+        return instrument
+
+    @property
+    def observation(self) -> Observation:
+        """What it takes."""
+        return "photometry" if self.imager else "spectrum"
+
+    def minutes(self, exposure_s: FloatArray) -> FloatArray:
+        """The telescope time of each exposure."""
+        return self.overhead_min + exposure_s / 60
+
+
+EXAMPLE_ASSETS = {
+    "imager-1m": Asset(site=Site.model_validate("haleakala"), imager=Imager(depth_mag=20.7)),
+    "spectrograph-2m": Asset(
+        site=Site.model_validate("la-palma"),
+        spectrograph=Spectrograph(depth_mag=19.3),
+        overhead_min=5,
+        cost_per_min=2,
+    ),
+    "spectrograph-8m": Asset(
+        site=Site.model_validate("cerro-pachon"),
+        spectrograph=Spectrograph(depth_mag=22.3),
+        overhead_min=12,
+        cost_per_min=12,
+        budget_min=120,
+    ),
+}
+"""Generic telescopes, which stand in until the settings name real ones."""

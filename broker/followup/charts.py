@@ -1,0 +1,128 @@
+"""The airmass chart of a plan, and a target's finding chart, as PNG."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import NamedTuple
+
+import erfa
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MultipleLocator
+
+from broker.followup.night import Sky
+from schemas.arrays import FloatArray
+from schemas.followup import Plan
+from schemas.sky import unit_vectors
+from schemas.times import to_mjd
+
+FIELD_ARCSEC = 32.0
+MARK = "#d1342f"
+
+
+class Landmark(NamedTuple):
+    """A catalogued source near a target."""
+
+    name: str
+    ra: float
+    dec: float
+
+
+def _png(figure: Figure) -> bytes:
+    written = BytesIO()
+    figure.savefig(written, format="png", dpi=120)
+    return written.getvalue()
+
+
+def airmass_chart(plan: Plan, sky: Sky) -> bytes:
+    """Each target's airmass through the night, with its visit in bold."""
+    figure = Figure(figsize=(12, 6.5), layout="constrained")
+    axes, midnight = figure.subplots(), np.floor(sky.mjd[0])
+    hours, sun = (sky.mjd - midnight) * 24, sky.altitude_deg(sky.sun)
+    lowest = plan.max_airmass + 0.1
+
+    def airmass(direction: FloatArray) -> FloatArray:
+        return 1 / np.maximum(np.sin(np.radians(sky.altitude_deg(direction))), 0.01)
+
+    for altitude in (0, -6, -12, -18):
+        axes.fill_between(
+            hours, 0, lowest, where=(sun > altitude).tolist(), color="#5b7fb51f", lw=0
+        )
+    moon = f"Moon, {plan.moon_illumination:.0%} lit"
+    axes.plot(hours, airmass(sky.moon), "--", color="0.35", label=moon)
+    top, crowded = 1 - 0.3 * (lowest - 1), len(plan.data) > 25
+    for index, visit in enumerate(plan.data):
+        colour = colormaps["Dark2"](index % 8)
+        curve = airmass(unit_vectors(np.array(visit.ra), np.array(visit.dec)))
+        during = (np.linspace(to_mjd(visit.start), to_mjd(visit.end), 9) - midnight) * 24
+        observed = np.interp(during, hours, curve)
+        axes.plot(hours, curve, color=colour, lw=0.7, alpha=0.15 if crowded else 0.45)
+        axes.plot(during, observed, color=colour, lw=5, solid_capstyle="butt")
+        # Names are spread evenly along the top, since visits may be minutes apart.
+        axes.annotate(
+            f"{visit.object_id[-24:]} {visit.band or ''}",
+            (during[4], observed[4]),
+            (0.04 + 0.92 * (index + 0.5) / len(plan.data), 0.795),
+            textcoords="axes fraction",
+            arrowprops={"arrowstyle": "-", "color": colour, "lw": 0.4, "relpos": (0.5, 0)},
+            color=colour,
+            rotation=90,
+            ha="center",
+            fontsize=min(8, 600 / len(plan.data)),
+            parse_math=False,
+        )
+    shown = hours[sun < 0] if (sun < 0).sum() > 1 else hours
+    axes.set(xlim=(shown[0], shown[-1]), ylim=(lowest, top), xlabel="UTC", ylabel="Airmass")
+    axes.set_yticks([tick for tick in axes.get_yticks() if 1 <= round(tick, 6) <= lowest])
+    axes.xaxis.set_major_locator(MultipleLocator(1 if shown[-1] - shown[0] < 17 else 2))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda hour, _: f"{round(hour) % 24:02}:00"))
+    axes.set_title(
+        f"{plan.asset}, night of {plan.night}{' (simulated)' * plan.simulated}: "
+        f"{len(plan.data)} visits in {plan.used_min:.0f} of {plan.budget_min:.0f} minutes",
+        parse_math=False,
+    )
+    axes.legend(loc="lower left")
+    return _png(figure)
+
+
+def sexagesimal(ra: float, dec: float) -> str:
+    """Such as "00:03:15.42 +16:08:44.5"."""
+    _, (hour, minute, second, hundredths) = erfa.a2tf(2, np.radians(ra))
+    sign, (degree, arcmin, arcsec, tenths) = erfa.a2af(1, np.radians(dec))
+    return (
+        f"{hour % 24:02}:{minute:02}:{second:02}.{hundredths:02} "
+        f"{sign.decode()}{degree:02}:{arcmin:02}:{arcsec:02}.{tenths}"
+    )
+
+
+def finding_chart(
+    target: Landmark,
+    caption: str,
+    landmarks: Sequence[Landmark],
+    image: FloatArray | None = None,
+    arcsec_per_pixel: float = 1.0,
+) -> bytes:
+    """North up and east to the left. An image is centred on the target and begins in the north."""
+    figure = Figure(figsize=(6.4, 7), layout="constrained")
+    axes, reach = figure.subplots(), FIELD_ARCSEC
+    if image is not None and np.isfinite(image).any():
+        height, width = np.array(image.shape) * arcsec_per_pixel / 2
+        faint, sky, bright = np.nanpercentile(image, [16, 50, 99.7])
+        noise = max(sky - faint, 1e-9)
+        shades = np.arcsinh((np.clip(image, None, bright) - sky) / (3 * noise))
+        axes.imshow(shades, "gray_r", vmin=-0.5, extent=(width, -width, -height, height))
+    for index, landmark in enumerate(landmarks):
+        east = ((landmark.ra - target.ra + 180) % 360 - 180) * np.cos(np.radians(target.dec)) * 3600
+        north = (landmark.dec - target.dec) * 3600
+        reach = max(reach, 1.15 * abs(east), 1.15 * abs(north))
+        label = f"{landmark.name}: {east:+.1f}″ E, {north:+.1f}″ N".replace("$", r"\$")
+        axes.plot(east, north, "os^Dv"[index % 5], mfc="none", ms=11, mew=1.5, label=label)
+    arm = reach * np.array([0.1, 0.24])
+    axes.plot(arm, [0, 0], [0, 0], arm, color=MARK, lw=2)
+    axes.set(xlim=(reach, -reach), ylim=(-reach, reach), aspect="equal")
+    axes.set(xlabel="East of the target (arcsec)", ylabel="North of the target (arcsec)")
+    title = f"{target.name}\n{sexagesimal(target.ra, target.dec)} (ICRS)\n{caption}"
+    axes.set_title(title, fontsize=10, parse_math=False)
+    if landmarks:
+        axes.legend(loc="lower left", fontsize=8, labelspacing=0.9)
+    return _png(figure)

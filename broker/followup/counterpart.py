@@ -1,0 +1,108 @@
+"""How much an optical source looks like a trigger's counterpart.
+
+There is no kilonova or afterglow to train on, so each clue is a stated likelihood ratio against
+an unrelated transient, and the ratios are multiplied.
+"""
+
+import numpy as np
+
+from schemas.alerts import Origin
+from schemas.arrays import FloatArray, Ragged, Records, blank
+
+CLUES = np.dtype(
+    [
+        ("credible_level", "<f8"),
+        ("host_distance_mpc", "<f8"),
+        ("map_distance_mpc", "<f8"),
+        ("distance_sigma", "<f8"),  # between the two
+        ("last_non_detection_days", "<f8"),  # before the trigger; negative if after it
+        ("fade_mag_per_day", "<f8"),
+        ("score", "<f8"),
+    ]
+)
+"""NaN where unknown. The score runs from 0, for ruled out, towards 1."""
+
+PRIOR_ODDS = 0.003
+HOST_DISTANCE_ERROR = 0.1
+FRESH_DAYS = 3.0
+"""A limit this recent all but shows that the source is as young as the trigger."""
+FADE_BASELINE_DAYS = 4.0
+FADES = {"counterpart": (0.6, 0.5), "unrelated": (-0.08, 0.12)}
+"""The mean and spread of the fade in magnitudes a day, in the first days after discovery."""
+UNRELATED_FAST_SHARE = 0.02
+
+
+def _normal(value: FloatArray, mean: float, sigma: FloatArray) -> FloatArray:
+    density: FloatArray = np.exp(-0.5 * ((value - mean) / sigma) ** 2) / sigma
+    return density
+
+
+def _fade(detections: Records) -> tuple[float, float]:
+    """The slope that all bands share over the latest days, and its error."""
+    recent = detections[detections["mjd"] >= detections["mjd"][-1] - FADE_BASELINE_DAYS]
+    weight = 1 / (np.nan_to_num(recent["mag_err"], nan=0.15) ** 2 + 0.03**2)
+    band = np.unique(recent["band"], return_inverse=True)[1]
+    days = recent["mjd"] - recent["mjd"][0]
+    days -= (np.bincount(band, weight * days) / np.bincount(band, weight))[band]
+    leverage = weight @ days**2
+    if leverage < 1:
+        return np.nan, np.nan
+    return (weight * days) @ recent["mag"] / leverage, leverage**-0.5
+
+
+def judge(
+    curves: Ragged,
+    trigger_mjd: float,
+    credible_level: FloatArray,
+    host_distance_mpc: FloatArray,
+    map_distance_mpc: FloatArray,
+    map_distance_err_mpc: FloatArray,
+) -> Records:
+    """The `CLUES` of each of one trigger's candidates."""
+    clues, fade_err = blank(CLUES, len(curves)), np.full(len(curves), np.nan)
+    possible = np.zeros(len(curves), bool)
+    for row in range(len(curves)):
+        curve = curves[row]
+        seen = np.isfinite(curve["mag"])
+        # One forced point at 5 sigma among hundreds can be a fault; two are a detection.
+        early = seen & (curve["mjd"] < trigger_mjd)
+        forced = curve["origin"] == Origin.FORCED
+        detections = curve[seen & ~forced & (curve["sign"] >= 0)]
+        if not len(detections) or (early & ~forced).any() or early.sum() > 1:
+            continue
+        possible[row] = True
+        deeper = ~seen & (curve["limit_mag"] > detections["mag"][0])
+        limits = curve["mjd"][deeper & (curve["mjd"] < detections["mjd"][0])]
+        if len(limits):
+            clues["last_non_detection_days"][row] = trigger_mjd - limits[-1]
+        clues["fade_mag_per_day"][row], fade_err[row] = _fade(detections)
+
+    spread = np.hypot(map_distance_err_mpc, HOST_DISTANCE_ERROR * host_distance_mpc)
+    sigma = np.abs(host_distance_mpc - map_distance_mpc) / spread
+    fast, slow = (
+        _normal(clues["fade_mag_per_day"], mean, np.hypot(width, fade_err)) + 1e-6
+        for mean, width in FADES.values()
+    )
+    ratios = (
+        2 * (1.01 - credible_level),
+        0.05 + 10 * np.exp(-0.5 * sigma**2),  # the host may be a chance neighbour
+        0.5 + 4 * np.exp(-np.abs(clues["last_non_detection_days"]) / FRESH_DAYS),
+        fast / (UNRELATED_FAST_SHARE * fast + (1 - UNRELATED_FAST_SHARE) * slow),
+    )
+    odds = PRIOR_ODDS * possible * np.nanprod(ratios, axis=0)
+    clues["credible_level"], clues["distance_sigma"] = credible_level, sigma
+    clues["host_distance_mpc"], clues["map_distance_mpc"] = host_distance_mpc, map_distance_mpc
+    clues["score"] = odds / (1 + odds)
+    return clues
+
+
+def in_words(trigger_id: str, clues: dict[str, float | None]) -> str:
+    """The end of a candidate's sentence."""
+    found = [f"{clues['credible_level']:.0%} contour"]
+    if (sigma := clues["distance_sigma"]) is not None:
+        found.append(f"host at {clues['host_distance_mpc']:.0f} Mpc, {sigma:.1f}σ from the map's")
+    if (days := clues["last_non_detection_days"]) is not None:
+        found.append(f"not there {abs(days):.1f} d {'before' if days >= 0 else 'after'}")
+    if (fade := clues["fade_mag_per_day"]) is not None:
+        found.append(f"{'fading' if fade >= 0 else 'rising'} {abs(fade):.2f} mag a day")
+    return f"tests a counterpart of {trigger_id}: {'; '.join(found)}"

@@ -1,0 +1,155 @@
+"""Weighing every asset, band and night for a batch of objects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from broker.followup.assets import Asset
+from broker.followup.forecast import Forecaster, Forecasts
+from broker.followup.information import (
+    chance_of_detection,
+    grouped,
+    photometry_bits,
+    spectrum_bits,
+)
+from broker.followup.night import MINUTES_PER_DAY, WINDOW, Night, night_of, tonight
+from broker.followup.programmes import Programme
+from schemas.arrays import FloatArray, IntArray, Ragged, Records, blank, join, take
+from schemas.entropy import entropy_bits
+from schemas.followup import Observation
+from schemas.tree import ClassTree
+
+OBSERVATIONS: tuple[Observation, ...] = get_args(Observation)
+MIN_CHANCE = 0.3
+"""Of a detection or a type. Below it the object is too faint for the asset."""
+MIN_BITS = 0.005
+SPECTRUM_BAND = "r"
+"""The band whose forecast sets a spectrum's exposure."""
+
+OPTION = np.dtype(
+    [
+        *((name, "<i4") for name in ("object", "asset", "delay", "evening", "lead", "rival")),
+        ("band", "U8"),
+        *WINDOW.descr,
+        *((name, "<f8") for name in ("mag", "limit_mag", "exposure_s", "cost", "chance", "bits")),
+        ("merit", "<f8"),
+    ]
+)
+"""One observation of one object. `merit` is its priority for a worth of 1; `lead` is the likeliest
+leaf, and `rival` the leaf of another group that the observation best tells from it."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is worth observing from `at_mjd` on, for one programme, with these assets?"""
+
+    programme: Programme
+    assets: dict[str, Asset]
+    delays_nights: tuple[int, ...]
+    at_mjd: float
+    tree: ClassTree
+    forecaster: Forecaster
+
+    @cached_property
+    def groups(self) -> IntArray:
+        """The programme's group of each leaf."""
+        return self.programme.grouping(self.tree)[1]
+
+    @cached_property
+    def nights(self) -> list[tuple[int, Asset, int, Night]]:
+        """Each usable asset's index, with each delay and its night."""
+        return [
+            (index, asset, delay, night_of(asset, tonight(asset, self.at_mjd) + delay))
+            for index, asset in enumerate(self.assets.values())
+            if asset.observation in self.programme.observations
+            for delay in self.delays_nights
+        ]
+
+    def entropy_bits(self, leaves: FloatArray) -> FloatArray:
+        """What there is to learn about each object's group."""
+        return entropy_bits(grouped(leaves, self.groups))
+
+    def urgency(self, delay: IntArray | int) -> FloatArray:
+        """What is left of a priority after waiting so many nights."""
+        return np.power(0.5, delay / self.programme.half_life_days)
+
+
+def merit_bound(question: Question, directions: FloatArray, leaves: FloatArray) -> FloatArray:
+    """A merit that no observation of each object exceeds, found without its light curve."""
+    confirms = question.programme.goal == "confirm"
+    bound = np.zeros(len(leaves))
+    for _, asset, delay, night in question.nights:
+        share = question.forecaster.efficiency if asset.imager and not confirms else 1.0
+        least_cost = asset.cost_per_min * asset.minutes(np.array(asset.instrument.min_exposure_s))
+        most = share * question.urgency(delay) / least_cost
+        rows = np.flatnonzero(bound < most)
+        windows = night.windows(directions[rows], question.at_mjd)
+        bound[rows[np.isfinite(windows["start_mjd"])]] = most
+    return bound if confirms else bound * question.entropy_bits(leaves)
+
+
+def best_options(
+    question: Question, directions: FloatArray, leaves: FloatArray, curves: Ragged
+) -> Records:
+    """The `OPTION` of most merit for each object and kind of observation, where there is one."""
+    forecasts = question.forecaster.forecast(curves, question.tree)
+    detected = np.isfinite(forecasts.shapes.last_mjd)
+    parts = [blank(OPTION, 0)]
+    for index, asset, delay, night in question.nights:
+        windows = night.windows(directions, question.at_mjd)
+        rows = np.flatnonzero(detected & np.isfinite(windows["start_mjd"]))
+        if not len(rows):
+            continue
+        bands = asset.imager.bands if asset.imager else (SPECTRUM_BAND,)
+        options = blank(OPTION, len(rows) * len(bands))
+        options["object"], options["band"] = np.tile(rows, len(bands)), np.repeat(bands, len(rows))
+        options["asset"], options["delay"], options["evening"] = index, delay, night.evening
+        for name in WINDOW.names or ():
+            options[name] = windows[name][options["object"]]
+        _weigh(question, asset, night, options, leaves[options["object"]], forecasts)
+        parts.append(take(options, options["merit"] > 0))
+    options = join(parts)
+    kinds = np.array([OBSERVATIONS.index(a.observation) for a in question.assets.values()])
+    slot = options["object"] * len(OBSERVATIONS) + kinds[options["asset"]]
+    order = np.lexsort((-options["merit"], slot))
+    return take(options, order[np.unique(slot[order], return_index=True)[1]])
+
+
+def _weigh(
+    question: Question,
+    asset: Asset,
+    night: Night,
+    options: Records,
+    leaves: FloatArray,
+    forecasts: Forecasts,
+) -> None:
+    """Fill in the options of one asset on one night."""
+    programme, groups, rows = question.programme, question.groups, np.arange(len(options))
+    mag, scale = forecasts.at(options["object"], night.midnight_mjd, options["band"])
+    wanted = leaves * programme.leaf_values(question.tree) + 1e-12
+    options["mag"] = mag[rows, wanted.argmax(axis=1)]
+    exposure_s = asset.instrument.exposure_s(options["mag"] + options["loss_mag"])
+    limit = asset.instrument.limit_mag(exposure_s) - options["loss_mag"]
+    lead = leaves.argmax(axis=1)
+    rivalry = leaves * (groups != groups[lead, None])
+    if asset.spectrograph:
+        success = asset.spectrograph.chance_of_type(mag, limit[:, None])
+        bits = spectrum_bits(leaves, groups, success)
+    else:
+        success = chance_of_detection(mag, scale, limit[:, None].astype(np.float32))
+        bits = question.forecaster.efficiency * photometry_bits(leaves, groups, mag, scale, limit)
+        gap = (mag - mag[rows, lead, None]) ** 2
+        rivalry *= gap / (gap + 10 * (scale**2 + scale[rows, lead, None] ** 2))
+
+    minutes = asset.minutes(exposure_s)
+    chance = (wanted * success).sum(axis=1) / wanted.sum(axis=1)
+    gain = chance if programme.goal == "confirm" else bits * (bits >= MIN_BITS)
+    room = (options["end_mjd"] - options["start_mjd"]) * MINUTES_PER_DAY
+    feasible = (chance >= MIN_CHANCE) & (minutes <= np.minimum(room, asset.budget_min))
+    options["exposure_s"], options["limit_mag"] = exposure_s, limit
+    options["chance"], options["bits"] = chance, bits
+    options["lead"], options["rival"] = lead, rivalry.argmax(axis=1)
+    options["cost"] = minutes * asset.cost_per_min
+    options["merit"] = feasible * gain * question.urgency(options["delay"]) / options["cost"]

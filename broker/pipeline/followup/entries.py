@@ -1,0 +1,137 @@
+"""From weighed options to the entries that users read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from broker.followup import sentences
+from broker.followup.options import OPTION, Question, best_options
+from broker.pipeline.broker import Broker
+from broker.pipeline.followup.roll import Roll, roll_with_curves
+from schemas.arrays import FloatArray, Records
+from schemas.followup import Entry, Observation
+from schemas.times import SECONDS_PER_DAY, from_mjd, now_mjd
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A factor on one object's worth, with its grounds."""
+
+    value: float
+    purpose: str | None = None
+    """Ends the entry's sentence, after such words as "A spectrum tonight"."""
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A question, and which evidence may answer it."""
+
+    broker: Broker
+    programme: str
+    question: Question
+    known_mjd: float | None = None
+    """Only what had been issued by then counts; None for all that is stored."""
+    scores: dict[str, Score] | None = None
+    """For a programme with a score from outside: the only objects that it considers."""
+
+    @property
+    def clock_mjd(self) -> float:
+        """The time at which claims and pins are taken to stand."""
+        return now_mjd() if self.known_mjd is None else self.known_mjd
+
+    def worth(self, roll: Roll) -> FloatArray:
+        """Each object's worth, its score included."""
+        worth = roll.worth(self.question)
+        if self.scores is None:
+            return worth
+        return worth * [self.scores[name].value if name in self.scores else 0 for name in roll.ids]
+
+    def regardless(self, delays_nights: tuple[int, ...]) -> "Asking":
+        """For an object that the user insists on: any observation that would succeed will do."""
+        values = dict.fromkeys(self.question.tree.leaves, 1.0)
+        changes = {"goal": "confirm", "values": values, "observations": ("photometry", "spectrum")}
+        programme = self.question.programme.model_copy(update=changes)
+        question = replace(self.question, programme=programme, delays_nights=delays_nights)
+        return replace(self, question=question)
+
+
+@dataclass(frozen=True, slots=True)
+class Weighed:
+    """Some objects, and the best `OPTION`s for them."""
+
+    asking: Asking
+    roll: Roll
+    worth: FloatArray
+    options: Records
+
+    @property
+    def priorities(self) -> FloatArray:
+        """One for each option."""
+        priorities: FloatArray = self.worth[self.options["object"]] * self.options["merit"]
+        return priorities
+
+    def subjects(self) -> list[tuple[str, Observation]]:
+        """Each option's object and kind of observation."""
+        kinds = [asset.observation for asset in self.asking.question.assets.values()]
+        pairs = zip(self.options["object"].tolist(), self.options["asset"].tolist(), strict=True)
+        return [(self.roll.ids[row], kinds[asset]) for row, asset in pairs]
+
+    def entry(self, index: int, purpose: str | None = None) -> Entry:
+        """One option as users see it."""
+        asking, question = self.asking, self.asking.question
+        option = dict(zip(OPTION.names or (), self.options[index].tolist(), strict=True))
+        row = option["object"]
+        name, facts, leaves = self.roll.ids[row], self.roll.facts[row], self.roll.leaves[row]
+        asset_name, asset = list(question.assets.items())[option["asset"]]
+        band = option["band"] if asset.imager else None
+        score = (asking.scores or {}).get(name, Score(1))
+        purpose = purpose or score.purpose or sentences.purpose(question, option, leaves)
+        return Entry(
+            object_id=name,
+            observation=asset.observation,
+            asset=asset_name,
+            band=band,
+            priority=self.worth[row] * option["merit"],
+            expected_bits=round(option["bits"], 4),
+            reason=f"{sentences.action(band, option['delay'])} {purpose}",
+            night=from_mjd(option["evening"]).date(),
+            delay_nights=option["delay"],
+            window_start=to_the_second(option["start_mjd"]),
+            window_end=to_the_second(option["end_mjd"]),
+            airmass=round(option["airmass"], 3),
+            exposure_s=option["exposure_s"],
+            cost=round(option["cost"], 2),
+            predicted_mag=round(option["mag"], 2),
+            limit_mag=round(option["limit_mag"], 2),
+            entropy_bits=round(float(question.entropy_bits(leaves)), 4),
+            worth=self.worth[row],
+            programme=asking.programme,
+            pinned=False,
+            class_id=self.roll.classes[row],
+            ra=facts["ra"],
+            dec=facts["dec"],
+            last_mjd=facts["last_mjd"],
+            last_mag=round(facts["last_mag"], 2) if np.isfinite(facts["last_mag"]) else None,
+            as_of=to_the_second(question.at_mjd),
+            details=score.details,
+        )
+
+
+def to_the_second(mjd: float) -> datetime:
+    """The nearest whole second."""
+    return from_mjd(mjd + 0.5 / SECONDS_PER_DAY).replace(microsecond=0)
+
+
+def weigh(asking: Asking, object_ids: Collection[str], *, worthless_too: bool = False) -> Weighed:
+    """Load these objects and weigh their observations."""
+    roll, curves = roll_with_curves(asking.broker, object_ids, asking.known_mjd)
+    worth = np.ones(len(roll.ids)) if worthless_too else asking.worth(roll)
+    rows = np.flatnonzero(worth > 0)
+    if len(rows) < len(worth):
+        roll, curves = roll.take(rows), curves.take(rows)
+    options = best_options(asking.question, roll.directions, roll.leaves, curves)
+    return Weighed(asking, roll, worth[rows], options)

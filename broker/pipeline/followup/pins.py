@@ -1,0 +1,97 @@
+"""Targets that users insist on, and when each is next due."""
+
+from collections import defaultdict
+from dataclasses import replace
+from math import floor
+
+from sqlalchemy import Connection, delete, insert, select
+
+from broker.pipeline import objects
+from broker.pipeline.broker import Broker
+from broker.pipeline.followup.entries import Asking, to_the_second, weigh
+from broker.pipeline.followup.ledger import results_of
+from broker.store import names
+from broker.store.database import retrying
+from broker.store.followup import pins
+from schemas.errors import InvalidInputError, NotFoundError
+from schemas.followup import Entry, Pin, PinRequest
+from schemas.times import now_mjd, to_mjd
+
+
+def pin(broker: Broker, name: str, request: PinRequest, observer: str) -> Pin:
+    """Pin an object, in place of any pin that it has."""
+    found = objects.get(broker, name)
+    if found.kind != "optical" or found.ra is None or not found.n_positive:
+        raise InvalidInputError(f"{name!r} has no fixed position and magnitude to observe", "id")
+    if request.asset is not None:
+        broker.settings.followup.asset(request.asset)
+    now = now_mjd()
+    row = request.model_dump() | {"object_id": found.id, "observer": observer}
+
+    def attempt() -> None:
+        with broker.database.write() as connection:
+            connection.execute(delete(pins).where(pins.c.object_id.in_(names.aliases(found.id))))
+            connection.execute(insert(pins).values(**row, pinned_mjd=now))
+
+    retrying(attempt)
+    return Pin(**row, pinned_at=to_the_second(now))
+
+
+def unpin(broker: Broker, name: str) -> None:
+    """Take an object's pin away."""
+    under = pins.c.object_id.in_(names.aliases(objects.get(broker, name).id))
+    with broker.database.write() as connection:
+        if not connection.execute(delete(pins).where(under)).rowcount:
+            raise NotFoundError(f"{name!r} is not pinned", "id")
+
+
+def read_pins(connection: Connection) -> list[Pin]:
+    """The pins, oldest first. Of two on objects that have since merged, the later stands."""
+    rows = connection.execute(select(pins).order_by(pins.c.pinned_mjd)).all()
+    present = names.objects_of(connection, [row.object_id for row in rows])
+    latest = {present[row.object_id]: row for row in rows if row.object_id in present}
+    return [
+        Pin(
+            object_id=object_id,
+            observer=row.observer,
+            pinned_at=to_the_second(row.pinned_mjd),
+            cadence_days=row.cadence_days,
+            asset=row.asset,
+            note=row.note,
+        )
+        for object_id, row in latest.items()
+    ]
+
+
+def pinned_entries(asking: Asking) -> tuple[list[Entry], list[str]]:
+    """An entry for each pin on the first night that it is due, and the due ones that have none."""
+    question, clock = asking.question, asking.clock_mjd
+    assets = asking.broker.settings.followup.assets
+    with asking.broker.database.read() as connection:
+        standing = [p for p in read_pins(connection) if to_mjd(p.pinned_at) <= clock + 1e-4]
+        results = results_of(connection, [p.object_id for p in standing], clock)
+    imagers = [name for name, asset in assets.items() if asset.imager] or list(assets)
+    alike: dict[tuple[tuple[str, ...], int], dict[str, Pin]] = defaultdict(dict)
+    for one in standing:
+        allowed = [one.asset.lower()] if one.asset else imagers
+        if usable := tuple(name for name in allowed if name in question.assets):
+            reports = results.get((one.object_id, assets[usable[0]].observation), [(0.0, "")])
+            wait = reports[-1][0] + one.cadence_days - max(clock, question.at_mjd)
+            alike[usable, max(floor(wait + 0.5), 0)][one.object_id] = one
+
+    entries, missed = [], []
+    for (usable, due), waiting in alike.items():
+        narrowed = replace(question, assets={name: assets[name] for name in usable})
+        for delay in range(due, max(question.delays_nights) + 1):
+            if not waiting:
+                break
+            insisting = replace(asking, question=narrowed).regardless((delay,))
+            weighed = weigh(insisting, waiting, worthless_too=True)
+            for index, (name, _) in enumerate(weighed.subjects()):
+                one = waiting.pop(name)
+                words = f"keeps the {one.cadence_days:g}-day cadence of {one.observer}'s pin"
+                entry = weighed.entry(index, f"{words}: {one.note}" if one.note else words)
+                entries.append(entry.model_copy(update={"pinned": True}))
+        if due <= max(question.delays_nights):
+            missed += waiting
+    return sorted(entries, key=lambda entry: (entry.delay_nights, entry.object_id)), missed

@@ -1,0 +1,109 @@
+"""The ranked queue."""
+
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from broker.followup.assets import EXAMPLE_ASSETS
+from broker.followup.forecast import Forecaster
+from broker.followup.options import Question
+from broker.pipeline.broker import Broker
+from broker.pipeline.followup.entries import Asking, to_the_second
+from broker.pipeline.followup.ledger import holders
+from broker.pipeline.followup.pins import pinned_entries
+from broker.pipeline.followup.ranking import Taken, rank
+from broker.pipeline.followup.roll import ANOMALY, OBSERVABLE
+from broker.pipeline.followup.scores import SCORERS
+from broker.store.tables import objects
+from schemas.errors import InvalidInputError
+from schemas.followup import Entry, Queue, QueueQuery
+from schemas.times import now_mjd
+
+CLOCK_SLACK_DAYS = 1.0
+OLD_ENTRIES, OLD_SPELLS = 100, 36
+"""In a home of old alerts, the queue reaches back until it has so many entries or spells."""
+
+
+def ask(broker: Broker, query: QueueQuery, at_mjd: float, known_mjd: float | None = None) -> Asking:
+    """The question that a query puts at a time."""
+    settings, tree = broker.settings.followup, broker.model.tree
+    programme = settings.programme(query.programme)
+    programme.check_classes(tree)
+    assets = {query.asset.lower(): settings.asset(query.asset)} if query.asset else settings.assets
+    assets = {name: a for name, a in assets.items() if query.observation in (None, a.observation)}
+    delays = (0,) if query.tonight else settings.delays_nights
+    question = Question(programme, assets, delays, at_mjd, tree, Forecaster.load())
+    asking = Asking(broker, query.programme.lower(), question, known_mjd)
+    if programme.score in (None, ANOMALY):
+        return asking
+    if programme.score not in SCORERS:
+        known = ", ".join([ANOMALY, *SCORERS])
+        raise InvalidInputError(f"there is no score {programme.score!r}; use {known}", "programme")
+    return replace(asking, scores=SCORERS[programme.score](broker, at_mjd, known_mjd))
+
+
+def newest_detection(broker: Broker, before_mjd: float) -> float | None:
+    """The latest of the objects' last detections before a time."""
+    query = select(objects.c.last_mjd).where(OBSERVABLE, objects.c.last_mjd.between(1, before_mjd))
+    with broker.database.read() as connection:
+        return connection.scalar(query.order_by(objects.c.last_mjd.desc()).limit(1))
+
+
+def old_home_mjd(broker: Broker, programme: str) -> float | None:
+    """The time of the newest detection, if that is too long ago for any object to be active."""
+    now = now_mjd()
+    newest = newest_detection(broker, now + CLOCK_SLACK_DAYS)
+    silence = broker.settings.followup.programme(programme).max_silence_days
+    return newest if newest is not None and newest < now - silence else None
+
+
+def queue(broker: Broker, query: QueueQuery) -> Queue:
+    """The observations most worth taking."""
+    now, remarks = now_mjd(), []
+    old_mjd = old_home_mjd(broker, query.programme) if query.at is None else None
+    at = query.at if query.at is not None else old_mjd or now
+    asking = ask(broker, query, at, at if at < now and not old_mjd else None)
+    with broker.database.read() as connection:
+        held = holders(connection, asking.clock_mjd)
+    pinned, missed = pinned_entries(asking)
+    taken = {*held, *((entry.object_id, entry.observation) for entry in pinned)}
+    if old_mjd:
+        ranked = _reach_back(asking, query, taken)
+        remarks.append(
+            f"This home's newest detection is from {to_the_second(at):%Y-%m-%d}, so this is the "
+            "advice as it stood at the time of the alerts: see each entry's night."
+        )
+    else:
+        ranked = rank(asking, query.limit, taken, live=query.at is None)
+    entries = [entry for entry in pinned if (entry.object_id, entry.observation) not in held]
+    entries = (entries + ranked)[: query.limit]
+    if missed:
+        remarks.append(f"Pinned, but too faint or out of reach: {', '.join(missed)}.")
+    if not asking.question.nights:
+        wanted = " or ".join(asking.question.programme.observations)
+        remarks.append(f"No asset asked for takes what this programme wants: {wanted}.")
+    elif not entries:
+        remarks.append("No active object is both worth observing and within an asset's reach.")
+    if entries and broker.settings.followup.assets == EXAMPLE_ASSETS:
+        remarks.append("The assets are examples; describe yours in tocsin.toml.")
+    return Queue(
+        programme=asking.programme,
+        as_of=to_the_second(at),
+        simulated=broker.settings.simulated,
+        message=" ".join(remarks) or None,
+        data=entries,
+    )
+
+
+def _reach_back(asking: Asking, query: QueueQuery, taken: Taken) -> list[Entry]:
+    """Rank each spell of old alerts as of its own end, from the newest back."""
+    entries: list[Entry] = []
+    for _ in range(OLD_SPELLS):
+        at = asking.question.at_mjd
+        entries += rank(asking, max(query.limit, OLD_ENTRIES), taken, until_mjd=at)
+        silence = asking.question.programme.max_silence_days
+        earlier = newest_detection(asking.broker, at - silence - 1e-9)
+        if earlier is None or len(entries) >= OLD_ENTRIES:
+            break
+        asking = ask(asking.broker, query, earlier)
+    return sorted(entries, key=lambda entry: -entry.priority)

@@ -1,0 +1,94 @@
+"""The objects that the queue considers, from their stored rows or as they stood in the past."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, select
+
+from broker.followup.options import Question
+from broker.pipeline.assess import assess, load
+from broker.pipeline.broker import Broker
+from broker.store import bulk, probabilities
+from broker.store.tables import objects
+from schemas.alerts import Kind
+from schemas.arrays import FloatArray, IntArray, Ragged, Records, take
+from schemas.sky import unit_vectors
+from schemas.tree import ClassTree
+
+NUMBERS = ("ra", "dec", "first_mjd", "last_mjd", "last_mag", "n_positive", "anomaly")
+FACTS = np.dtype([*((name, "<f8") for name in NUMBERS), ("typed", "?")])
+OBSERVABLE = (objects.c.kind == Kind.OPTICAL.value) & ~objects.c.retracted
+ANOMALY = "anomaly"
+"""The score that every object's own row holds."""
+ANOMALY_POWER = 20
+"""The score is a rank, so only the top few per cent should keep much of their worth."""
+
+
+@dataclass(frozen=True, slots=True)
+class Roll:
+    """Item `i` of each member belongs to object `i`."""
+
+    ids: list[str]
+    facts: Records
+    leaves: FloatArray
+    classes: list[str | None]
+
+    @property
+    def directions(self) -> FloatArray:
+        """Unit vectors."""
+        return unit_vectors(self.facts["ra"], self.facts["dec"])
+
+    def take(self, which: IntArray) -> Self:
+        """These objects, in this order."""
+        rows = which.tolist()
+        ids, classes = [self.ids[i] for i in rows], [self.classes[i] for i in rows]
+        return type(self)(ids, take(self.facts, which), self.leaves[which], classes)
+
+    def worth(self, question: Question) -> FloatArray:
+        """Each object's worth to the programme; 0 once it is typed or has long gone unseen."""
+        programme, facts, at = question.programme, self.facts, question.at_mjd
+        worth = programme.worth(question.tree, self.leaves, at - facts["first_mjd"])
+        if programme.score == ANOMALY:
+            worth *= np.nan_to_num(facts["anomaly"]) ** ANOMALY_POWER
+        current = facts["last_mjd"] >= at - programme.max_silence_days
+        return np.where(current & (facts["n_positive"] > 0) & ~facts["typed"], worth, 0)
+
+
+def _is_typed(labels: list[str | None], tree: ClassTree) -> list[bool]:
+    return [label is not None and label not in tree.children for label in labels]
+
+
+def stored_roll(connection: Connection, tree: ClassTree, wanted: ColumnElement[bool]) -> Roll:
+    """The optical objects whose rows meet a condition."""
+    texts = ("id", "class_id", "label", "probabilities", "model_version")
+    query = select(*objects.c[(*texts, *NUMBERS)]).where(OBSERVABLE, wanted)
+    ids, classes, labels, values, versions, *numbers = bulk.columns_of(connection, query)
+    facts = np.empty(len(ids), FACTS)
+    for name, column in zip(NUMBERS, numbers, strict=True):
+        facts[name] = np.array(column, float)
+    facts["typed"] = _is_typed(labels, tree)
+    leaves = probabilities.unpack(values, versions, probabilities.trees(connection), tree.leaves)
+    return Roll(ids, facts, np.nan_to_num(leaves), classes)
+
+
+def roll_with_curves(
+    broker: Broker, object_ids: Collection[str], known_mjd: float | None
+) -> tuple[Roll, Ragged]:
+    """These optical objects and their light curves: now, or with what was known at a past time."""
+    loaded, tree = load(broker, object_ids, known_mjd), broker.model.tree
+    if known_mjd is None or not loaded.ids:
+        with broker.database.read() as connection:
+            roll = stored_roll(connection, tree, bulk.among(connection, objects.c.id, loaded.ids))
+        places = {name: place for place, name in enumerate(loaded.ids)}
+        return roll, loaded.current.curves.take(np.array([places[i] for i in roll.ids], int))
+
+    found = assess(broker.model, loaded)
+    facts = np.empty(len(loaded.ids), FACTS)
+    for name in NUMBERS:
+        facts[name] = found.summaries[name]
+    facts["typed"] = _is_typed(found.labels, tree)
+    optical = (found.summaries["kind"] == Kind.OPTICAL) & ~found.summaries["retracted"]
+    roll, rows = Roll(loaded.ids, facts, found.leaves, found.classes), np.flatnonzero(optical)
+    return roll.take(rows), loaded.current.curves.take(rows)

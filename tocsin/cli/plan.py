@@ -1,0 +1,90 @@
+"""`tocsin plan`."""
+
+import getpass
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.pipeline.broker import Broker
+from broker.pipeline.followup import claims, target
+from broker.pipeline.followup.plan import as_chart, as_csv, plan
+from schemas.errors import InvalidInputError
+from schemas.followup import DEFAULT_PROGRAMME, Plan, PlanQuery
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, remark
+from tocsin.cli.queue import ObserverOption, ProgrammeOption
+from tocsin.cli.validation import valid
+
+app = new_app()
+
+
+@app.command("plan")
+def plan_night(
+    asset: Annotated[str, typer.Option(help="An asset's name, such as imager-1m.")],
+    night: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The evening's local date, as YYYY-MM-DD.")
+    ] = None,
+    programme: ProgrammeOption = DEFAULT_PROGRAMME,
+    budget_min: Annotated[float | None, typer.Option(help="In place of the asset's own.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="A folder for the CSV, the JSON and the charts."),
+    ] = None,
+    claim: Annotated[bool, typer.Option("--claim", help="Claim every visit.")] = False,
+    observer: ObserverOption = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Schedule one asset's night: tonight, unless you name another."""
+    query = valid(PlanQuery, asset=asset, night=night, programme=programme, budget_min=budget_min)
+    with Broker(home) as broker:
+        planned = plan(broker, query)
+        if out:
+            _export(broker, planned, out)
+        if claim:
+            claims.claim_entries(broker, planned.data, observer or getpass.getuser())
+    remark(
+        f"{planned.asset}, night of {planned.night}{' (simulated)' * planned.simulated}: "
+        f"{len(planned.data)} visits{', claimed' * claim}, {planned.used_min:.0f} of "
+        f"{planned.budget_min:.0f} minutes, {planned.expected_bits:.1f} bits expected. "
+        f"{planned.message or ''}"
+    )
+    if form is Format.JSON:
+        emit(planned.model_dump(mode="json"), form)
+    elif form is Format.CSV:
+        print(as_csv(planned), end="")
+    else:
+        rows = [
+            {
+                "UTC": f"{visit.start:%m-%d %H:%M}–{visit.end:%H:%M}",
+                "object": visit.object_id,
+                "ra": visit.ra,
+                "dec": visit.dec,
+                "mag": f"{visit.predicted_mag:.1f}",
+                "exposure": f"{visit.exposure_s:.0f} s",
+                "airmass": f"{visit.airmass:.2f}",
+                "bits": f"{visit.expected_bits:.2f}",
+                "why": visit.reason,
+            }
+            for visit in planned.data
+        ]
+        emit(rows, form)
+
+
+def _export(broker: Broker, planned: Plan, folder: Path) -> None:
+    files = {
+        "plan.csv": as_csv(planned).encode(),
+        "plan.json": planned.model_dump_json(indent=2).encode(),
+        "airmass.png": as_chart(broker, planned),
+    }
+    for number, visit in enumerate(planned.data, 1):
+        name = re.sub(r"[^\w-]+", "_", visit.object_id)[-60:]
+        files[f"{number:03}-{name}.png"] = target.finding_chart(broker, visit.object_id)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        raise InvalidInputError(f"cannot write to {folder}: {error.strerror}", "out") from None

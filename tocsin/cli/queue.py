@@ -1,0 +1,173 @@
+"""`tocsin queue`: the ranked observations, and the claims and pins on them."""
+
+import getpass
+from typing import Annotated, Any
+
+import typer
+
+from broker.pipeline.broker import Broker
+from broker.pipeline.followup import claims, ledger, pins
+from broker.pipeline.followup.queue import queue
+from schemas.followup import (
+    DEFAULT_PROGRAMME,
+    Claim,
+    ClaimRequest,
+    Entry,
+    PinRequest,
+    Queue,
+    QueueQuery,
+)
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, remark
+from tocsin.cli.validation import valid
+
+app = new_app()
+
+ObjectId = Annotated[str, typer.Argument(metavar="ID", help="Any id or name of the object.")]
+ProgrammeOption = Annotated[str, typer.Option(help="A shipped programme, or one in tocsin.toml.")]
+ObserverOption = Annotated[str | None, typer.Option(help="By default, your user name.")]
+CLAIM_COLUMNS = (
+    *("id", "object_id", "asset", "observer", "status", "expires_at"),
+    *("promised_bits", "realised_bits"),
+)
+
+
+def print_queue(ranked: Queue, form: Format = Format.TABLE) -> None:
+    """Print the entries, and remark on what the reader should know about them."""
+    if ranked.simulated:
+        remark("These objects are simulated.")
+    if ranked.message:
+        remark(ranked.message)
+    if form is not Format.TABLE:
+        emit(ranked.model_dump(mode="json")["data"], form, list(Entry.model_fields))
+        return
+    rows = [
+        {
+            "object": entry.object_id,
+            "class": entry.class_id,
+            "mag": f"{entry.predicted_mag:.1f}",
+            "asset": entry.asset,
+            "window (UTC)": f"{entry.window_start:%Y-%m-%d %H:%M}–{entry.window_end:%H:%M}",
+            "exposure": f"{entry.exposure_s:.0f} s",
+            "bits": f"{entry.expected_bits:.2f}",
+            "priority": "pinned" if entry.pinned else f"{entry.priority:.3g}",
+            "why": entry.reason,
+        }
+        for entry in ranked.data
+    ]
+    emit(rows, form)
+
+
+@app.callback(invoke_without_command=True)
+def ranked(
+    context: typer.Context,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="ISO or MJD. Uses only what was known then.")
+    ] = None,
+    programme: ProgrammeOption = DEFAULT_PROGRAMME,
+    asset: Annotated[str | None, typer.Option(help="Only this asset.")] = None,
+    observation: Annotated[str | None, typer.Option(help="Only photometry, or spectrum.")] = None,
+    tonight: Annotated[bool, typer.Option("--tonight", help="Leave later nights out.")] = False,
+    limit: Annotated[int, typer.Option(help="The most to list.")] = 20,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Rank the follow-up observations worth taking."""
+    if context.invoked_subcommand:
+        # Given before the subcommand, these two mean what they do after it.
+        context.default_map = {context.invoked_subcommand: {"home": home, "form": form}}
+        return
+    query = valid(
+        QueueQuery,
+        at=at,
+        programme=programme,
+        asset=asset,
+        observation=observation,
+        tonight=tonight,
+        limit=limit,
+    )
+    with Broker(home) as broker:
+        print_queue(queue(broker, query), form)
+
+
+def _row(claim: Claim) -> dict[str, Any]:
+    return claim.model_dump(mode="json") | {"asset": claim.entry.asset}
+
+
+@app.command()
+def claim(
+    name: ObjectId,
+    asset: Annotated[str, typer.Option(help="The asset that will observe it.")],
+    programme: ProgrammeOption = DEFAULT_PROGRAMME,
+    tonight: Annotated[bool, typer.Option("--tonight", help="Not a later night's entry.")] = False,
+    hours: Annotated[float | None, typer.Option(help="By default, until after its window.")] = None,
+    observer: ObserverOption = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Reserve an entry, so that no other telescope takes it."""
+    request = valid(
+        ClaimRequest, object_id=name, asset=asset, programme=programme, tonight=tonight, hours=hours
+    )
+    with Broker(home) as broker:
+        made = claims.claim(broker, request, observer or getpass.getuser())
+    emit(_row(made), form, CLAIM_COLUMNS)
+
+
+@app.command()
+def release(
+    claim_id: Annotated[int, typer.Argument(metavar="CLAIM", help="The claim's number.")],
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Give a claimed entry back to the queue, whoever holds it."""
+    with Broker(home) as broker:
+        emit(_row(claims.release(broker, claim_id, None)), form, CLAIM_COLUMNS)
+
+
+@app.command("claims")
+def list_claims(
+    active: Annotated[bool, typer.Option("--active", help="Only those that still hold.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="The most to list.")] = 100,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """List claims, with the bits that each promised and realised."""
+    with Broker(home) as broker:
+        found = ledger.ledger(broker, active=active, limit=limit)
+    remark(
+        f"The fulfilled claims promised {found.promised_bits:.2f} bits "
+        f"and realised {found.realised_bits:.2f}."
+    )
+    emit([_row(claim) for claim in found.data], form, CLAIM_COLUMNS)
+
+
+@app.command()
+def pin(
+    name: ObjectId,
+    cadence_days: Annotated[float, typer.Option(help="From one report to the next.")] = 1,
+    asset: Annotated[str | None, typer.Option(help="By default an imager.")] = None,
+    note: Annotated[str | None, typer.Option(help="Shown with its entry.")] = None,
+    observer: ObserverOption = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Keep an object at the head of the queue whenever it is due."""
+    request = valid(PinRequest, cadence_days=cadence_days, asset=asset, note=note)
+    with Broker(home) as broker:
+        made = pins.pin(broker, name, request, observer or getpass.getuser())
+    emit(made.model_dump(mode="json"), form)
+
+
+@app.command()
+def unpin(name: ObjectId, home: HomeOption = DEFAULT_HOME) -> None:
+    """Take an object's pin away."""
+    with Broker(home) as broker:
+        pins.unpin(broker, name)
+
+
+@app.command("pins")
+def list_pins(form: FormatOption = Format.TABLE, home: HomeOption = DEFAULT_HOME) -> None:
+    """List the pinned objects."""
+    with Broker(home) as broker, broker.database.read() as connection:
+        emit([found.model_dump(mode="json") for found in pins.read_pins(connection)], form)
