@@ -4,12 +4,12 @@ import logging
 import time
 from collections.abc import Callable
 
-from broker.pipeline import reannotate
+from broker.pipeline import reannotate, retention
 from broker.pipeline.broker import Broker
 from broker.pipeline.sole import SoleRole, try_sole
 from broker.store import health
 from schemas.errors import TocsinError
-from workers import remote
+from workers import remote, sources
 from workers.loop import Stage
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,8 @@ def _fold_counters(broker: Broker) -> bool:
 
 CHORES: dict[Callable[[Broker], bool], float] = {
     _fold_counters: 600,
+    retention.drop_old_packets: 3600,
+    sources.forget_removed: 30,
     reannotate.sweep: 10,
     reannotate.revisit_triggers: 2,
     remote.consult: 0.2,

@@ -1,10 +1,12 @@
 """The ingest worker: from `tocsin.raw` to `tocsin.alerts`."""
 
+from collections.abc import Sequence
+
 from broker.pipeline.broker import Broker
-from broker.pipeline.intake import take_in
+from broker.pipeline.intake import Receipt, take_in
 from broker.stream.log import RAW, Message
-from schemas.alerts import Packet
-from workers.loop import Stage, TopicStage
+from schemas.alerts import Packet, Rejection
+from workers.loop import Stage, TopicStage, isolating
 
 BATCH_BYTES = 32_000_000
 
@@ -13,7 +15,25 @@ def open_stage(broker: Broker) -> Stage | None:
     """Join the ingest workers."""
 
     def handle(messages: list[Message]) -> None:
-        take_in(broker, [Packet(message.value, RAW) for message in messages])
+        take_in_all(broker, [Packet(message.value, RAW) for message in messages])
 
     consumer = broker.log.consume(RAW, "ingest")
-    return TopicStage(consumer, handle, BATCH_BYTES) if consumer else None
+    if consumer is None:
+        return None
+    broker.reader.warm_up()
+    return TopicStage(consumer, handle, BATCH_BYTES)
+
+
+def take_in_all(broker: Broker, items: Sequence[Packet | Rejection]) -> list[Receipt]:
+    """Take in a stream's batch. A packet that breaks intake is rejected, and blocks no other."""
+    receipts = []
+
+    def attempt(some: Sequence[Packet | Rejection]) -> None:
+        receipts.append(take_in(broker, some))
+
+    def give_up(item: Packet | Rejection, error: Exception) -> None:
+        packet = item if isinstance(item, Packet) else item.packet
+        attempt([Rejection(packet, f"intake failed: {error!r}")])
+
+    isolating(items, attempt, give_up)
+    return receipts

@@ -13,7 +13,7 @@ from pathlib import Path
 from broker.pipeline.broker import Broker
 from workers import logs, loop
 
-PROCESSES = (("ingest",), ("context",), ("classifier",), ("chores", "relay", "outlets"))
+PROCESSES = (("ingest", "sources"), ("context",), ("classifier",), ("chores", "relay", "outlets"))
 """Every worker, by the name of its module; those in one tuple share a process."""
 WORKERS = tuple(name for names in PROCESSES for name in names)
 DRAIN_S = 20.0

@@ -49,4 +49,8 @@ class StoredBookmarks:
             return str(connection.scalar(query))
 
     def _columns(self, values: Mapping[str, str]) -> bulk.Columns:
-        return {"source": [self.source] * len(values), "key": [*values], "value": [*values.values()]}
+        return {
+            "source": [self.source] * len(values),
+            "key": [*values],
+            "value": [*values.values()],
+        }

@@ -1,8 +1,12 @@
 """kafka-python's clients, with our options, our login, and failures in plain words."""
 
+import logging
+import socket
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
@@ -18,8 +22,14 @@ MIB = 1 << 20
 MESSAGE_BYTES = 48 * MIB
 """Above the largest notice that the readers take, and below a broker's limit on a request."""
 FETCH_BYTES = 16 * MIB
+RECEIVE_BYTES = MIB
 TIMEOUT_S = 30
 CLOSE_S = 2
+NEW_TOPICS_S = 15
+"""How soon a consumer notices a topic that matches its pattern."""
+
+# It would log several lines for each attempt during an outage, which we report once.
+logging.getLogger("kafka.net").setLevel(logging.CRITICAL)
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -46,16 +56,27 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         return connection
 
     async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
-        """The library drops bytes that arrive with a hang-up, and so the reason for a refusal."""
         transport = await super()._build_transport(*arguments, **options)
-        receive = transport._sock_recv
-
-        def last_words_first() -> tuple[bytes, Exception | None]:
-            data, error = receive()
-            return data, None if data else error
-
-        transport._sock_recv = last_words_first
+        transport._sock_recv = partial(_receive, transport._sock)
         return transport
+
+
+def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
+    """All that has arrived, or else why the connection has ended.
+
+    The library's own drops what arrives with a hang-up, and so the reason for a refused login.
+    It also reads 4 KiB at a time, and waits for the interpreter's lock after each.
+    """
+    chunks, ending = [], None
+    try:
+        while chunk := connection.recv(RECEIVE_BYTES):
+            chunks.append(chunk)
+        ending = errors.KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except OSError as error:
+        ending = errors.KafkaConnectionError(error)
+    return b"".join(chunks), None if chunks else ending
 
 
 class Client:
@@ -189,7 +210,7 @@ def consumer(access: KafkaAccess, **options: Any) -> Client:
         "fetch_max_bytes": FETCH_BYTES,
         "max_partition_fetch_bytes": FETCH_BYTES // 4,
         "fetch_max_wait_ms": 250,
-        "metadata_max_age_ms": 15_000,
+        "metadata_max_age_ms": NEW_TOPICS_S * 1000,
         "metrics_enabled": False,
     }
     return Client(access, KafkaConsumer, **(ours | options))

@@ -30,7 +30,7 @@ class Member:
         self._subscription = subscription
         self._subscribed: Any = None
         self._record_bytes = 100_000.0
-        self._owes_commit = False
+        self._polled = self._owes_commit = False
 
     def poll(self, timeout_s: float, max_bytes: int) -> list[Any]:
         """The library's records: about `max_bytes`, going by the size of the previous ones."""
@@ -38,18 +38,26 @@ class Member:
             if consumer is not self._subscribed:
                 consumer.subscribe(**self._subscription)
                 self._subscribed = consumer
-            # The library starts a join over if it completes between two polls.
-            if not consumer.assignment():
+            # If a poll times out during the join that a new topic or partition causes, the library
+            # never finishes that join, and reads nothing more.
+            if joining := consumer._coordinator.rejoining:
+                consumer._coordinator.request_rejoin()
+            if joining or not consumer.assignment():
                 timeout_s = max(timeout_s, JOIN_S)
             most = max(int(max_bytes / self._record_bytes), 1)
             shares = consumer.poll(timeout_s * 1000, most).values()
         records = [record for share in shares for record in share]
         if records:
             self._record_bytes = 1 + sum(len(r.value or b"") for r in records) / len(records)
-            self._owes_commit = False
+            self._polled, self._owes_commit = True, False
         elif self._owes_commit:
             self.commit()
         return records
+
+    def topics(self) -> set[str]:
+        """The topics that the subscription matches now."""
+        with self.client.using() as consumer:
+            return set(consumer.subscription() or ())
 
     def commit(self) -> None:
         """Commit all that was polled.
@@ -57,10 +65,12 @@ class Member:
         A rebalance may refuse that. The partitions that move are then read again by their new
         owner, and those that stay are committed once the group has settled.
         """
+        if not self._polled:
+            return
         with self.client.using() as consumer:
             try:
                 consumer.commit(timeout_ms=kafka_clients.TIMEOUT_S * 500)
-                self._owes_commit = False
+                self._polled = self._owes_commit = False
             except REBALANCING:
                 self._owes_commit = True
 

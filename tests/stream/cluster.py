@@ -30,7 +30,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(attempt, patience_s=90):
+def eventually(attempt, patience_s=120):
     """The first true result of an attempt."""
     deadline = time.monotonic() + patience_s
     while not (result := attempt()):

@@ -1,0 +1,29 @@
+"""Dropping original packets once they are older than the settings allow. Results stay."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import delete
+
+from broker.pipeline.broker import Broker
+from broker.store.tables import rejected
+from broker.stream.segments import Segments
+from schemas.times import to_mjd
+
+
+def drop_old_packets(broker: Broker) -> bool:
+    """A chore. A rejected packet leaves the list with its bytes, as it cannot be tried again."""
+    if (days := broker.settings.keep_packets_days) is None:
+        return False
+    cutoff = datetime.now(UTC) - timedelta(days=days)
+    with broker.database.write() as connection:
+        connection.execute(delete(rejected).where(rejected.c.received_mjd < to_mjd(cutoff)))
+    if isinstance(broker.packets, Segments):
+        for segment in broker.packets.folder.glob(f"{'[0-9]' * 8}-*"):
+            if segment.name[:8] < f"{cutoff:%Y%m%d}":
+                segment.unlink(missing_ok=True)
+    else:
+        from broker.stream.kafka_archive import KafkaArchive
+
+        assert isinstance(broker.packets, KafkaArchive)
+        broker.packets.drop_before(cutoff)
+    return False

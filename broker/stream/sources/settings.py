@@ -1,0 +1,163 @@
+"""The settings of each kind of source: a `[sources.NAME]` table of `tocsin.toml`."""
+
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from broker.stream.kafka_settings import HOST_AND_PORT, Address, KafkaAccess
+
+Topics = Annotated[
+    list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._*?-]+$")]],
+    BeforeValidator(lambda v: re.split(r"[,\s]+", v.strip()) if isinstance(v, str) else v),
+    Field(min_length=1),
+]
+
+
+class SourceSettings(BaseModel):
+    """What every source has."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    module: ClassVar[str]
+    """The module of this package whose `open_source` reads it."""
+    shared: ClassVar[bool] = False
+    """Whether several workers can read it together. If not, one does and the others stand by."""
+
+    silent_after_hours: float = Field(72, gt=0)
+    """A longer silence is reported as a problem."""
+
+
+class KafkaFeed(SourceSettings, KafkaAccess):
+    """Topics on any Kafka cluster."""
+
+    module = "kafka"
+    shared = True
+
+    kind: Literal["kafka"]
+    topics: Topics
+    """Names, in which `*` stands for any characters and `?` for one."""
+    group: str | None = None
+    """The consumer group; unless set, the username and a random part that is then kept."""
+
+
+class Gcn(KafkaFeed):
+    """NASA's General Coordinates Network."""
+
+    kind: Literal["gcn"]  # type: ignore[assignment]
+    address: Address = "kafka.gcn.nasa.gov:9092"
+    client_id: str
+    token_url: str = Field("https://auth.gcn.nasa.gov/oauth2/token", pattern=r"^https?://")
+
+
+class Ztf(KafkaFeed):
+    """ZTF's public stream, which has a topic for each night."""
+
+    kind: Literal["ztf"]  # type: ignore[assignment]
+    address: Address = "public.alerts.ztf.uw.edu:9092"
+    topics: Topics = Field(["ztf_????????_programid1"])
+
+
+class Rubin(KafkaFeed):
+    """Rubin's stream for community brokers, whose listener has SCRAM without TLS."""
+
+    kind: Literal["rubin"]  # type: ignore[assignment]
+    address: Address = "rubin-alert-stream-bootstrap.slac.stanford.edu:9094"
+    topics: Topics = Field(["lsst-alerts-v*"])
+    username: str
+    tls: bool = False
+    schema_registry: str = "https://rubin-alert-schemas.slac.stanford.edu/schema-registry"
+    """Serves the whole home, unless that has a `schema_registry` of its own."""
+
+
+class Scimma(KafkaFeed):
+    """SCiMMA's Hopskotch."""
+
+    kind: Literal["scimma"]  # type: ignore[assignment]
+    address: Address = "kafka.scimma.org:9092"
+    topics: Topics = Field(["igwn.gwalert"])
+    username: str
+
+
+class Fink(KafkaFeed):
+    """Fink's selections from ZTF or, at another address, from Rubin."""
+
+    kind: Literal["fink"]  # type: ignore[assignment]
+    address: Address = "kafka-ztf.fink-broker.org:24499"
+    group: str
+    tls: bool = False
+
+
+class Vtp(SourceSettings):
+    """A broker that speaks the VOEvent Transport Protocol."""
+
+    module = "vtp"
+
+    kind: Literal["vtp"]
+    address: str = Field(pattern=f"^{HOST_AND_PORT}$")
+    """`host:port`; the port is 8099 unless given."""
+    ivorn: str = Field("ivo://tocsin/subscriber", pattern=r"^ivo://[!-~]+$")
+    """What we call ourselves in replies."""
+
+    @field_validator("address")
+    @classmethod
+    def _possible_port(cls, address: str) -> str:
+        if (port := re.search(r":(\d+)$", address)) and not 0 < int(port[1]) < 65_536:
+            raise ValueError("a port is from 1 to 65535")
+        return address
+
+
+class Folder(SourceSettings):
+    """A folder into which other programs put packets and tar archives."""
+
+    module = "folder"
+
+    kind: Literal["folder"]
+    path: Path
+    """Absolute, or within the home."""
+    silent_after_hours: float = Field(float("inf"), gt=0)
+
+
+class ZtfArchive(SourceSettings):
+    """ZTF's nightly tarballs."""
+
+    module = "nightly"
+
+    kind: Literal["ztf_archive"]
+    url: str = Field(
+        "https://ztf.uw.edu/alerts/public/ztf_public_{date}.tar.gz",
+        pattern=r"^https?://.*\{date\}",
+    )
+    since: date | None = None
+    """The first night, by its UTC date; unless set, the day before the source first ran."""
+    until: date | None = None
+    silent_after_hours: float = Field(240, gt=0)
+
+
+def _with_kinds(tables: Any) -> Any:
+    """A source without a `kind` is of the kind that it is named after."""
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        return tables
+    merged: dict[str, dict[str, Any]] = {}
+    for written, table in tables.items():
+        name = written.replace("-", "_")  # as the name of an environment variable has it
+        merged[name] = merged.get(name, {"kind": name}) | table
+        merged[name]["kind"] = str(merged[name]["kind"]).lower().replace("-", "_")
+    return merged
+
+
+AnySource = KafkaFeed | Gcn | Ztf | Rubin | Scimma | Fink | Vtp | Folder | ZtfArchive
+Sources = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")],
+        Annotated[AnySource, Field(discriminator="kind")],
+    ],
+    BeforeValidator(_with_kinds),
+]
+
+
+def schema_registry_of(sources: dict[str, AnySource]) -> str | None:
+    """The registry that comes with one of these sources."""
+    return next((s.schema_registry for s in sources.values() if isinstance(s, Rubin)), None)

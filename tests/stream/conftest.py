@@ -1,0 +1,14 @@
+import pytest
+
+from broker.stream import kafka_clients
+from broker.stream.sources import folder
+from workers import sources
+
+
+@pytest.fixture(autouse=True)
+def _brisk(monkeypatch):
+    monkeypatch.setattr(sources, "POLL_S", 0.1)
+    monkeypatch.setattr(sources, "HEARTBEAT_S", 0.3)
+    monkeypatch.setattr(sources, "FIRST_BACKOFF_S", 0.1)
+    monkeypatch.setattr(folder, "SCAN_EVERY_S", 0.1)
+    monkeypatch.setattr(kafka_clients, "NEW_TOPICS_S", 0.5)

@@ -1,0 +1,133 @@
+"""The watched folder and the nightly tarballs."""
+
+import tarfile
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from io import BytesIO
+
+import pytest
+
+from broker.pipeline import rejects
+from broker.simulate.packets import ztf_packet
+from broker.store.bookmarks import StoredBookmarks
+from broker.stream.sources import batch, folder, nightly
+from broker.stream.sources.settings import Folder, ZtfArchive
+from broker.stream.sources.source import Surroundings
+from tests.stream.cluster import eventually
+from tests.stream.servers import listening, says, stored, web_server
+from workers import ingest
+
+
+def alert(candid):
+    return ztf_packet(candid, f"ZTF26a{candid}")
+
+
+def tarball(*candids):
+    content = BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        for candid in candids:
+            member = tarfile.TarInfo(f"{candid}.avro")
+            member.size = len(alert(candid))
+            archive.addfile(member, BytesIO(alert(candid)))
+    return content.getvalue()
+
+
+def around(broker):
+    return Surroundings("test", broker.home, StoredBookmarks(broker.database, "test"))
+
+
+def test_a_folder_is_watched_and_left_as_it_is(tmp_path):
+    inbox = tmp_path / "inbox"
+    with listening(tmp_path, folder={"path": "inbox"}) as broker:
+        assert not says(broker, "inbox: No such file or directory")
+        (inbox / "night").mkdir(parents=True)
+        (inbox / "4.avro.part").write_bytes(alert(4)[:100])
+        (inbox / "1.avro").write_bytes(alert(1))
+        (inbox / "night" / "all.tar.gz").write_bytes(tarball(2, 3))
+        eventually(lambda: stored(broker) == ["1", "2", "3"])
+        (inbox / "1.avro").write_bytes(alert(55))
+        eventually(lambda: "55" in stored(broker))
+        assert says(broker, "watching")
+        assert not rejects.latest(broker, 9)
+    assert len(list(inbox.rglob("*.*"))) == 3
+
+
+def test_a_file_is_read_again_unless_it_was_acknowledged(broker, tmp_path):
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "inbox" / "1.avro").write_bytes(alert(1))
+    table = Folder(kind="folder", path=tmp_path / "inbox")
+    for acknowledge, expected in [(False, 1), (True, 1), (True, 0)]:
+        with closing(folder.open_source(table, around(broker))) as source:
+            assert source.poll(60) == []  # it may still be growing
+            assert len(source.poll(60)) == expected
+            if acknowledge:
+                source.ack()
+
+
+def test_a_packet_that_breaks_intake_blocks_no_other(tmp_path, monkeypatch):
+    def take_in(broker, items, real=ingest.take_in):
+        if any(getattr(item, "data", None) == alert(2) for item in items):
+            raise ZeroDivisionError
+        return real(broker, items)
+
+    monkeypatch.setattr(ingest, "take_in", take_in)
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "inbox" / "all.tar.gz").write_bytes(tarball(1, 2, 3))
+    with listening(tmp_path, folder={"path": "inbox"}) as broker:
+        eventually(lambda: stored(broker) == ["1", "3"])
+        assert "ZeroDivisionError" in rejects.latest(broker, 9)[0].reason
+
+
+class Shelf:
+    """Serves tarballs by date, and can cut the first download short."""
+
+    def __init__(self, nights, *, ranges=True, cut=False):
+        self.nights, self.ranges, self.cut, self.starts = nights, ranges, cut, []
+
+    def __call__(self, request):
+        body = self.nights.get(request.path.strip("/"))
+        if body is None:
+            return 404, {}, b""
+        if request.command == "HEAD":
+            return 200, {}, body
+        start = int(request.headers["Range"][6:-1]) if self.ranges else 0
+        self.starts.append(start)
+        if self.cut and len(self.starts) == 1:
+            return 200, {"Content-Length": len(body)}, body[:500]
+        return 206 if self.ranges else 200, {}, body[start:]
+
+
+@pytest.mark.parametrize(("ranges", "second_start"), [(True, 499), (False, 0)])
+def test_a_broken_download_resumes(tmp_path, ranges, second_start):
+    nights = {"20200101": tarball(1, 2), "20200102": tarball(), "20200104": tarball(3)}
+    with web_server(shelf := Shelf(nights, ranges=ranges, cut=True)) as url:
+        table = {"url": f"{url}/{{date}}", "since": "2020-01-01", "until": "2020-01-04"}
+        with listening(tmp_path, ztf_archive=table) as broker:
+            assert says(broker, "has read every tarball from 2020-01-01 to 2020-01-04")
+            assert (stored(broker), rejects.latest(broker, 9)) == (["1", "2", "3"], [])
+    assert shelf.starts == [0, second_start, 0, 0]
+    assert not list(tmp_path.glob("downloads/*/*"))
+
+
+def test_reading_resumes_and_a_replaced_night_is_read_again(embedded, monkeypatch):
+    def first_batch():
+        with closing(nightly.open_source(table, around(embedded))) as source:
+            items = eventually(lambda: source.poll(0) or "has read" in source.state().message)
+            source.ack()
+        return [] if items is True else [item.origin.rpartition(":")[2] for item in items]
+
+    monkeypatch.setattr(batch, "BATCH_PACKETS", 2)
+    yesterday = f"{datetime.now(UTC) - timedelta(days=1):%Y%m%d}"
+    with web_server(shelf := Shelf({yesterday: tarball(1, 2, 3)})) as url:
+        table = ZtfArchive(kind="ztf_archive", url=f"{url}/{{date}}")
+        assert [first_batch() for _ in range(3)] == [["1.avro", "2.avro"], ["3.avro"], []]
+        assert len(shelf.starts) == 1
+        shelf.nights[yesterday] = tarball(4)
+        assert first_batch() == ["4.avro"]
+
+
+def test_a_mistyped_address_is_not_taken_for_cloudy_nights(tmp_path):
+    with web_server(Shelf({})) as url:
+        table = {"url": f"{url}/{{date}}", "since": "2020-01-01", "until": "2020-01-02"}
+        with listening(tmp_path, ztf_archive=table) as broker:
+            assert not says(broker, "no tarball from 2020-01-01 to 2020-01-02")

@@ -1,0 +1,165 @@
+"""Each preset, pointed at the test cluster."""
+
+import base64
+import json
+import secrets
+import time
+from contextlib import closing
+from io import BytesIO
+
+import fastavro
+import pytest
+
+from broker.formats.avro.wire import WireSchemas
+from broker.simulate.packets import igwn_packet, voevent_packet, ztf_packet
+from broker.store import health
+from broker.stream.kafka import KafkaLog
+from broker.stream.log import Message
+from tests.stream.cluster import eventually, free_port, kafka, settings
+from tests.stream.servers import listening, says, stored, web_server
+
+
+@pytest.fixture
+def publisher():
+    with closing(KafkaLog(settings())) as log:
+        yield log
+
+
+def duplicates(broker):
+    with broker.database.read() as connection:
+        return health.totals(connection).get("duplicates", [0])[0]
+
+
+def test_ztf_follows_new_nights_and_resumes(publisher, tmp_path):
+    def night(name, candid):
+        publisher.publish(name, [Message(ztf_packet(candid, f"ZTF26a{candid}"))])
+
+    ztf = {"address": kafka(), "topics": [publisher.topic_name("ztf_????????_programid1")]}
+    with listening(tmp_path, ztf=ztf) as broker:
+        assert not says(broker, "has no topic")
+        night("ztf_20260101_programid1", 1)
+        night("ztf_20260101_programid1_zuds", 9)
+        eventually(lambda: stored(broker) == ["1"])
+        night("ztf_20260102_programid1", 2)
+        eventually(lambda: stored(broker) == ["1", "2"])
+        assert says(broker, "reading 2 topics")
+    night("ztf_20260102_programid1", 3)
+    with listening(tmp_path, ztf=ztf) as broker:
+        eventually(lambda: stored(broker) == ["1", "2", "3"])
+        assert duplicates(broker) == 0
+
+
+def test_two_homes_do_not_split_a_public_stream(publisher, tmp_path):
+    publisher.publish("night", [Message(ztf_packet(1, "ZTF26a"))])
+    feed = {"kind": "ZTF", "address": f"kafka://{kafka()}", "topics": publisher.topic_name("night")}
+    for home in ("ours", "theirs"):
+        with listening(tmp_path / home, feed=feed) as broker:
+            eventually(lambda: stored(broker) == ["1"])
+
+
+def unsigned_token(lifetime_s):
+    claims = {"sub": "tocsin", "iat": time.time() - 1, "exp": time.time() + lifetime_s}
+    parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts) + "."
+
+
+@pytest.fixture
+def gcn(publisher):
+    """Settings for GCN, whose tokens last four seconds here, and the times at which it gave one."""
+    issued = []
+
+    def answer(request):
+        expected = f"Basic {base64.b64encode(b'our-id:12345').decode()}"
+        if request.headers["Authorization"] != expected:
+            return 400, {}, b'{"error": "invalid_client"}'
+        assert request.body == b"grant_type=client_credentials"
+        issued.append(time.time())
+        return 200, {}, json.dumps({"access_token": unsigned_token(4), "expires_in": 4}).encode()
+
+    with web_server(answer) as url:
+        place = {"address": kafka("_TLS"), "ca_file": kafka("_CA"), "token_url": url}
+        yield place | {"client_id": "our-id", "topics": [publisher.topic_name("gcn.*")]}, issued
+
+
+def test_gcn_renews_its_token_while_idle(publisher, gcn, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOCSIN_SOURCES__GCN__CLIENT_SECRET", "12345")
+    table, issued = gcn
+    publisher.publish("gcn.classic.voevent.X", [Message(voevent_packet("ivo://example/a#1"))])
+    publisher.publish("gcn.json", [Message(igwn_packet("S251121a", "PRELIMINARY"))])
+    with listening(tmp_path, gcn=table) as broker:
+        eventually(lambda: len(stored(broker)) == 2)
+        idle_since = time.time()
+        eventually(lambda: issued[-1] > idle_since + 4)
+        publisher.publish("gcn.classic.voevent.X", [Message(voevent_packet("ivo://example/a#2"))])
+        eventually(lambda: "ivo://example/a#2" in stored(broker))
+        assert says(broker, "reading 2 topics")
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, "set TOCSIN_SOURCES__GCN__CLIENT_SECRET"),
+        ({"client_secret": "mistyped"}, "refused the login: check the client_id and client_secret"),
+    ],
+)
+def test_gcn_explains_its_credentials(gcn, tmp_path, changes, words):
+    with listening(tmp_path, gcn=gcn[0] | changes) as broker:
+        assert not says(broker, words)
+
+
+def test_rubin_uses_scram_and_the_registry(publisher, data, tmp_path):
+    rubin = data / "packets" / "rubin"
+    schema = WireSchemas([rubin / "schema"], None, None).text(900).decode()
+    asked = []
+
+    def registry(request):
+        asked.append(request.path)
+        if len(asked) == 1:
+            return 503, {}, b""
+        if request.path == "/registry/schemas/ids/900":
+            return 200, {}, json.dumps({"schema": schema}).encode()
+        return 404, {}, b'{"error_code": 40403, "message": "Schema not found"}'
+
+    packet = (rubin / "wire" / "id900_7912941781254298.bin").read_bytes()
+    publisher.publish("lsst-alerts-v9", [Message(packet)])
+    with web_server(registry) as url:
+        table = {
+            "address": kafka("_SASL"),
+            "topics": [publisher.topic_name("lsst-alerts-v*")],
+            "schema_registry": f"{url}/registry/",
+            "username": "tocsin",
+            "password": kafka("_PASSWORD"),
+        }
+        with listening(tmp_path, rubin=table) as broker:
+            eventually(lambda: stored(broker) == ["7912941781254298"])
+            publisher.publish("lsst-alerts-v9", [Message(b"\0\0\0\x10\0" + packet[5:])])
+            assert not says(broker, "no schema with id 4096")
+
+
+def test_scimma_explains_a_wrong_password(tmp_path):
+    table = {"address": kafka("_TLS"), "ca_file": kafka("_CA"), "username": "tocsin"}
+    with listening(tmp_path, scimma=table | {"password": "mistyped"}) as broker:
+        assert not says(broker, "refused the login: check the username and password")
+
+
+def test_fink_sends_the_schema_as_the_key(publisher, data, tmp_path):
+    path = min((data / "packets" / "ztf" / "v4.02-via-fink").glob("*.avro"))
+    container = fastavro.reader(BytesIO(path.read_bytes()))
+    record, bare = next(container), BytesIO()
+    fastavro.schemaless_writer(bare, container.writer_schema, record)
+    key = container.metadata["avro.schema"].encode()
+    publisher.publish("fink_sn_candidates_ztf", [Message(bare.getvalue(), key=key)])
+    fink = {"address": kafka(), "username": "ada", "group": secrets.token_hex(4)}
+    topics = [publisher.topic_name("fink_sn_candidates_ztf"), "fink_mistyped"]
+    with listening(tmp_path, fink=fink | {"topics": topics}) as broker:
+        eventually(lambda: stored(broker) == [str(record["candid"])])
+        assert not says(broker, "has no topic fink_mistyped that")
+
+
+def test_a_silent_feed_and_an_absent_one_are_reported(publisher, tmp_path):
+    publisher.publish("quiet", [])
+    quiet = {"kind": "kafka", "address": kafka(), "topics": [publisher.topic_name("quiet")]}
+    absent = quiet | {"address": f"127.0.0.1:{free_port()}"}
+    with listening(tmp_path, quiet=quiet | {"silent_after_hours": 1e-5}, absent=absent) as broker:
+        assert not says(broker, "nothing has come for")
+        assert not says(broker, "the connection is refused")
