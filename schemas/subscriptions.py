@@ -3,13 +3,29 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from schemas.filters import Filter, Slug
 from schemas.records import ObjectRecord
 
 EventId = Annotated[int, Field(ge=0, lt=2**62)]
-Start = EventId | Literal["earliest"]
+
+
+def _one_complaint(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("give the number of an event, or 'earliest'") from None
+
+
+Start = Annotated[EventId | Literal["earliest"], WrapValidator(_one_complaint)]
 """The event after which to begin."""
 AreaKind = Literal["watchlist", "region"]
 AREA_KINDS: tuple[AreaKind, ...] = ("watchlist", "region")
@@ -59,7 +75,7 @@ class OutletRequest(BaseModel):
 
     format: Literal["json", "voevent"] = "json"
     after: Start | None = Field(
-        None, description="The event to go on from; by default where it is, or now if it is new."
+        default=None, description="The event to go on from; by default where it is, or else now."
     )
 
 

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
@@ -17,7 +16,6 @@ from broker.pipeline import events, filters
 from broker.pipeline.broker import Broker
 from broker.store import journal, subscriptions
 from broker.stream.outlets.voevent import to_voevent
-from broker.subscriptions.messages import render
 from broker.subscriptions.selector import Selector
 from schemas.errors import InvalidInputError, TocsinError, UnavailableError
 from schemas.filters import Filter, Slug
@@ -26,7 +24,7 @@ from schemas.subscriptions import EventId, Message, Start
 router = APIRouter(tags=["stream"])
 
 MAX_STREAMS = 1000
-CHUNK_MESSAGES = 50
+CHUNK_MESSAGES = 100
 WAKE_S = 0.25
 REFRESH_S = 2.0
 KEEP_ALIVE_S = 10.0
@@ -67,7 +65,7 @@ class _Stream:
             if name := self._query.subscription:
                 wanted = Filter.model_validate_json(subscriptions.named(connection, name).filter)
             else:
-                wanted = filters.checked(connection, self._query)
+                filters.check(connection, wanted := self._query)
             return filters.selector(connection, wanted)
 
     @property
@@ -104,14 +102,9 @@ class _Stream:
         if self._finished:
             return
         hits = self._selector.select(batch.columns).after(batch.events, self._position)
-        hits, simulated = hits[: self._left], self._broker.settings.simulated
+        hits = hits[: self._left]
         for start in range(0, len(hits), CHUNK_MESSAGES):
-            yield b"".join(
-                b"id: %d\ndata: %b\n\n" % (message["event_id"], msgspec.json.encode(message))
-                for message in render(
-                    batch.events, hits[start : start + CHUNK_MESSAGES], simulated=simulated
-                )
-            )
+            yield batch.encode(hits[start : start + CHUNK_MESSAGES])
         if self._left is not None:
             self._left -= len(hits)
         stopped = self._left == 0

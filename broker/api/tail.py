@@ -5,13 +5,15 @@ import logging
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+
+import msgspec
+import numpy as np
 
 from broker.pipeline import events
 from broker.pipeline.broker import Broker
 from broker.store import journal
 from broker.subscriptions.columns import Columns
-from broker.subscriptions.messages import Events
+from broker.subscriptions.messages import Events, Hits, render
 from schemas.errors import TocsinError
 
 logger = logging.getLogger(__name__)
@@ -19,15 +21,31 @@ logger = logging.getLogger(__name__)
 POLL_S = 0.015
 RETRY_S = 1.0
 RECENT_BATCHES = 16
-READ_BATCHES = 4
+READ_BATCHES = 2
 
 
-@dataclass(frozen=True, slots=True)
 class Batch:
-    """Events, with the columns that every stream's filter shares."""
+    """Events, with the columns that filters read and the text of messages, made once for all."""
 
-    events: Events
-    columns: Columns
+    def __init__(self, events: Events, *, simulated: bool) -> None:
+        self.events, self.columns = events, Columns(events.results)
+        self._simulated = simulated
+        self._texts: dict[int, bytes] = {}
+
+    def encode(self, hits: Hits) -> bytes:
+        """These messages as server-sent events."""
+        if hits.watched:  # they name an entry of one stream's own watchlist
+            return b"".join(self._render(hits))
+        rows = hits.rows.tolist()
+        if new := [row for row in rows if row not in self._texts]:
+            self._texts.update(zip(new, self._render(Hits(np.array(new))), strict=True))
+        return b"".join([self._texts[row] for row in rows])
+
+    def _render(self, hits: Hits) -> list[bytes]:
+        return [
+            b"id: %d\ndata: %b\n\n" % (message["event_id"], msgspec.json.encode(message))
+            for message in render(self.events, hits, simulated=self._simulated)
+        ]
 
 
 class Tail:
@@ -72,7 +90,7 @@ class Tail:
     async def read(self, event_id: int) -> list[Batch]:
         """The next batches, from the store."""
         found = await asyncio.to_thread(events.following, self._broker, event_id, READ_BATCHES)
-        return [Batch(each, Columns(each.results)) for each in found]
+        return [Batch(each, simulated=self._broker.settings.simulated) for each in found]
 
     async def _poll(self) -> None:
         while True:

@@ -31,18 +31,14 @@ _REGIONS = WeakValueDictionary[str, Region]()
 _WATCHERS = WeakValueDictionary[tuple[str, float | None], Watcher]()
 
 
-def checked(connection: Connection, wanted: Filter) -> Filter:
-    """Refuse a class that nothing could have, and add the ids of objects named otherwise."""
+def check(connection: Connection, wanted: Filter) -> None:
+    """Refuse a class that nothing could have."""
     known = [*TREE.ids, *TRIGGER_CLASSES]
     for field, class_ids in ("class", wanted.class_ids), ("exclude_class", wanted.exclude_class):
         for name in class_ids:
             if name not in known and not _in_use(connection, name):
                 message = f"no class is called {name!r}; try {', '.join(known)}"
                 raise InvalidInputError(message, field)
-    if not wanted.object_id:
-        return wanted
-    ids = [*wanted.object_id, *names.objects_of(connection, wanted.object_id).values()]
-    return wanted.model_copy(update={"object_id": list(dict.fromkeys(ids))})
 
 
 def _in_use(connection: Connection, class_id: str) -> bool:
@@ -52,7 +48,10 @@ def _in_use(connection: Connection, class_id: str) -> bool:
 
 
 def selector(connection: Connection, wanted: Filter, unsaved: Unsaved | None = None) -> Selector:
-    """A filter with the watchlist and region that it names, as they are now."""
+    """A filter with the objects, watchlist and region that it names, as they are now."""
+    if wanted.object_id:
+        ids = [*wanted.object_id, *names.objects_of(connection, wanted.object_id).values()]
+        wanted = wanted.model_copy(update={"object_id": ids})
     region: Region | None = None
     watcher: Watcher | None = None
     radius = wanted.watchlist_radius_arcsec
@@ -84,7 +83,8 @@ def try_filter(
 ) -> Trial:
     """Run a filter on the latest events, exactly as the relay would have."""
     with broker.database.read() as connection:
-        chooser = selector(connection, checked(connection, wanted), unsaved)
+        check(connection, wanted)
+        chooser = selector(connection, wanted, unsaved)
         before = journal.head(connection) + 1
     seen, passed, conditions = 0, 0, Counter[str]()
     shown: list[Fields] = []

@@ -52,15 +52,16 @@ def stored(connection: Connection) -> list[Stored]:
     ]
 
 
-def records(connection: Connection) -> dict[int, list[OutletRecord]]:
+def records(broker: Broker, connection: Connection) -> dict[int, list[OutletRecord]]:
     """Each subscription's outlets, as anyone may see them."""
     health = {row.name: row for row in connection.execute(select(tables.health).where(IS_OUTLET))}
+    prefix = broker.settings.outlets.kafka.topic_prefix if broker.settings.outlets.kafka else ""
     found = defaultdict[int, list[OutletRecord]](list)
     for outlet in stored(connection):
         address, said = outlet.target.address, health.get(outlet.name)
         shown = OutletRecord(
             kind=outlet.kind,
-            destination=webhook.origin(address) if outlet.kind == "webhook" else address,
+            destination=webhook.origin(address) if outlet.kind == "webhook" else prefix + address,
             format=outlet.target.format,
             delivered_to=outlet.delivered_to,
             ok=said.ok if said else None,
@@ -70,7 +71,7 @@ def records(connection: Connection) -> dict[int, list[OutletRecord]]:
     return found
 
 
-def check(broker: Broker, name: str, request: OutletRequest) -> tuple[str, Target]:
+def _target(broker: Broker, name: str, request: OutletRequest) -> tuple[str, Target]:
     """The kind and target of an outlet that the operator allows."""
     if isinstance(request, WebhookRequest):
         kind, target = "webhook", Target(request.url, request.format, webhook.new_secret())
@@ -85,7 +86,7 @@ def attach(broker: Broker, name: str, request: OutletRequest) -> NewOutlet:
 
     It hands on its secret too, if the URL is the same.
     """
-    kind, target = check(broker, name, request)
+    kind, target = _target(broker, name, request)
     with broker.database.write() as connection:
         owner = subscriptions.named(connection, name, lock=True).id
         after = starting_point(connection, request.after)
@@ -94,7 +95,7 @@ def attach(broker: Broker, name: str, request: OutletRequest) -> NewOutlet:
             if old.target.address == target.address:
                 target = replace(target, secret=old.target.secret)
         _insert(connection, owner, kind, target, after)
-        shown = next(each for each in records(connection)[owner] if each.kind == kind)
+        shown = next(each for each in records(broker, connection)[owner] if each.kind == kind)
     return NewOutlet(**vars(shown), secret=target.secret)
 
 

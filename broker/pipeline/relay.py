@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from broker.pipeline.broker import Broker
 from broker.pipeline.filters import selector
-from broker.store import journal, subscriptions, tables
+from broker.store import journal, names, subscriptions, tables
 from broker.store.database import retrying
 from broker.subscriptions.columns import Columns
 from broker.subscriptions.messages import one_per_alert
@@ -28,6 +28,8 @@ class Relay:
 
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
+        self._texts: dict[int, str] = {}
+        self._filters: dict[int, Filter] = {}
         self._selectors: dict[int, Selector] = {}
         self._made_from: object = None
         self._next_trim = 0.0
@@ -70,13 +72,18 @@ class Relay:
         return len(rows)
 
     def _refresh(self, connection: Connection) -> None:
-        filters = subscriptions.filters(connection)
-        made_from = filters, filters and subscriptions.digests(connection)
+        """Follow changes to filters, to their watchlists and regions, and to objects' ids."""
+        if (texts := subscriptions.filters(connection)) != self._texts:
+            self._filters = {i: Filter.model_validate_json(text) for i, text in texts.items()}
+            self._texts = texts
+        named = [name for wanted in self._filters.values() for name in wanted.object_id]
+        made_from = (
+            texts,
+            texts and subscriptions.digests(connection),
+            named and names.objects_of(connection, named),
+        )
         if made_from != self._made_from:
-            self._selectors = {
-                subscription: selector(connection, Filter.model_validate_json(text))
-                for subscription, text in filters.items()
-            }
+            self._selectors = {i: selector(connection, each) for i, each in self._filters.items()}
             self._made_from = made_from
 
 

@@ -19,8 +19,8 @@ from schemas.times import from_mjd, now_mjd
 MAX_SUBSCRIPTIONS = 1000
 
 
-def _records(connection: Connection, rows: list[Row[Any]]) -> list[Subscription]:
-    head, attached = journal.head(connection), outlets.records(connection)
+def _records(broker: Broker, connection: Connection, rows: list[Row[Any]]) -> list[Subscription]:
+    head, attached = journal.head(connection), outlets.records(broker, connection)
     return [
         Subscription(
             name=row.name,
@@ -40,13 +40,13 @@ def listed(broker: Broker) -> list[Subscription]:
     """Every subscription, by name."""
     with broker.database.read() as connection:
         rows = connection.execute(select(subscriptions).order_by(subscriptions.c.name)).all()
-        return _records(connection, list(rows))
+        return _records(broker, connection, list(rows))
 
 
 def get(broker: Broker, name: str) -> Subscription:
     """One subscription."""
     with broker.database.read() as connection:
-        return _records(connection, [store.named(connection, name)])[0]
+        return _records(broker, connection, [store.named(connection, name)])[0]
 
 
 def save(
@@ -70,10 +70,10 @@ def save(
                     areas.save(connection, kind, area, files[kind])
                 elif area:
                     areas.digest(connection, kind, area)
-            wanted = filters.checked(connection, content.filter)
+            filters.check(connection, content.filter)
             values = {
                 "description": content.description,
-                "filter": msgspec.json.encode(wanted.as_data()).decode(),
+                "filter": msgspec.json.encode(content.filter.as_data()).decode(),
             }
             statement = update(subscriptions).where(subscriptions.c.name == name).values(values)
             if not connection.execute(statement).rowcount:

@@ -111,7 +111,7 @@ def owed_after(connection: Connection) -> list[int]:
         hits.c.last > outlets.c.delivered_to
     )
     next_batch = select(func.min(hits.c.last)).where(unsent).scalar_subquery()
-    rows = connection.execute(select(*outlets.c["subscription", "delivered_to"], next_batch))
+    rows = connection.execute(select(outlets.c.subscription, outlets.c.delivered_to, next_batch))
     return [
         delivered_to if subscription == EVERYTHING else last - 1
         for subscription, delivered_to, last in rows

@@ -1,8 +1,9 @@
 """Regions of the sky, read from Multi-Order Coverage maps."""
 
+import re
 import tempfile
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,21 +33,36 @@ class Region:
 
 def read_region(data: bytes) -> Region:
     """A MOC in any of its three forms: FITS, JSON or ASCII."""
-    from mocpy import MOC
+    from broker.context.healpix import DEEPEST, cell_count
 
     try:
-        if data.startswith(b"SIMPLE"):
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "region.fits")
-                path.write_bytes(data)
-                coverage = MOC.load(path)
-        else:
-            text = data.decode("utf-8-sig").strip()
-            coverage = MOC.from_string(text, "json" if text.startswith("{") else "ascii")
+        coverage = _from_fits(data) if data.startswith(b"SIMPLE") else _from_text(data, DEEPEST)
     except (OSError, ValueError) as error:
-        reason = str(error)[:200]
+        reason = str(error).partition("\n")[0][:200]
         raise InvalidInputError(f"this is no MOC in FITS, JSON or ASCII: {reason}") from None
-    edges = np.asarray(coverage.to_depth29_ranges, np.int64).ravel()
+    edges = coverage.to_depth29_ranges.ravel()
     if not len(edges):
         raise InvalidInputError("the MOC covers no sky")
-    return Region(edges)
+    if (edges[1:] < edges[:-1]).any() or edges[-1] > cell_count(DEEPEST):
+        raise InvalidInputError("the MOC names a cell that does not exist, or a range backwards")
+    return Region(edges.astype(np.int64))
+
+
+def _from_fits(data: bytes) -> Any:
+    from mocpy import MOC
+
+    # mocpy aborts the process if it cannot allocate the rows that a header promises.
+    if any(int(rows) > len(data) for rows in re.findall(rb"NAXIS2 *= *\+?(\d{1,70})", data)):
+        raise ValueError("the file is shorter than its header says")
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(data)
+        return MOC.load(file.name)
+
+
+def _from_text(data: bytes, deepest: int) -> Any:
+    from mocpy import MOC
+
+    text = data.decode("utf-8-sig").strip()
+    if any(int(order) > deepest for order in re.findall(r'\b(\d+)["/]', text)):
+        raise ValueError(f"no order is above {deepest}")
+    return MOC.from_string(text, "json" if text.startswith("{") else "ascii")

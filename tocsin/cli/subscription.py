@@ -1,10 +1,8 @@
 """`tocsin subscription`."""
 
-import inspect
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any, TypeVar
 
 import typer
 from pydantic import BaseModel, ValidationError
@@ -21,6 +19,7 @@ from schemas.subscriptions import (
     WebhookRequest,
 )
 from schemas.uploads import naming, unpacked
+from tocsin.cli.conditions import with_filter_options
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, print_table, remark
 
@@ -46,33 +45,6 @@ PayloadOption = Annotated[Payload, typer.Option(help="The form of each message."
 AfterOption = Annotated[
     str | None, typer.Option(help="The event to go on from, or 'earliest'.", metavar="EVENT")
 ]
-
-
-def _with_filter_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command an option for each field of `Filter`, in place of its `**conditions`."""
-    signature = inspect.signature(command)
-    parameters = list(signature.parameters.values())[:-1]
-    for name, field in Filter.model_fields.items():
-        key = field.alias or name
-        flag, kind = f"--{key.replace('_', '-')}", Any
-        if get_origin(field.annotation) is list:
-            kind = list[str] | None
-        elif field.annotation in (bool, bool | None):
-            flag, kind = flag + f"/--not-{flag[2:]}" * (field.default is None), bool | None
-        else:
-            kind = str | None if name in FILE_HELP else float | None
-        option = typer.Option(flag, help=FILE_HELP.get(name, field.description))
-        parameters.append(
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[kind, option],
-            )
-        )
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
 
 
 def _valid(model: type[M], **values: Any) -> M:
@@ -118,7 +90,7 @@ def _show(found: list[Subscription], form: Format) -> None:
 
 
 @app.command()
-@_with_filter_options
+@with_filter_options(**FILE_HELP)
 def add(
     name: Annotated[str, typer.Argument(help="Letters, digits, - and _.")],
     description: str = "",
@@ -138,7 +110,7 @@ def add(
 
 
 @app.command("try")
-@_with_filter_options
+@with_filter_options(**FILE_HELP)
 def try_filter(
     last: Annotated[int, typer.Option(min=1, help="Messages to try.")] = filters.TRIAL_EVENTS,
     examples: Annotated[int, typer.Option(min=0, help="Messages to print.")] = 10,

@@ -1,0 +1,184 @@
+"""What subscriptions cost, and how soon a subscriber hears: python -m benchmarks.subscriptions."""
+
+import argparse
+import bisect
+import re
+import selectors
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+from sqlalchemy import func, select
+
+from benchmarks.loads import ALERTS_PER_SECOND, ztf_load
+from broker.pipeline import areas, subscriptions
+from broker.pipeline.broker import Broker
+from broker.pipeline.intake import take_in
+from broker.pipeline.relay import Relay
+from broker.pipeline.topics import STAGES
+from broker.store.journal import journal
+from broker.subscriptions.watchlists import Watchlist
+from schemas.alerts import Packet
+from schemas.subscriptions import SubscriptionContent
+from workers.processes import opener
+
+FILTERS = 100
+WATCHLIST_ENTRIES = 100_000
+INTAKE_EVERY_S = 0.05
+CLASSES = ("supernova", "agn", "cv", "periodic", "tde", "sn_ia", "yso")
+ALERT_ID = re.compile(rb'"alert_id":"(\d+)"')
+
+
+def add_filters(broker, count):
+    """One in twenty has a watchlist of its own, one in ten a region; the rest mix conditions."""
+    rng = np.random.default_rng(0)
+    for i in range(count):
+        name, files = f"f{i}", {}
+        science = {"class": CLASSES[i % 7], "min_probability": rng.uniform(0.3, 0.9)}
+        wanted = [
+            {**science, "max_mag": 19.5, "min_detections": 2, "no_match": "star,variable"},
+            {**science, "class_changed": True, "min_probability_change": 0.1, "min_dec": -20},
+            {"max_age_days": 5, "min_rise_mag_per_day": 0.1, "exclude_class": "artifact,moving"},
+            {"ra": rng.uniform(0, 360), "dec": 20, "radius_arcsec": 36_000, "survey": "ztf"},
+            {**science, "max_mag": 19, "min_galactic_latitude_deg": 10, "kind": "optical"},
+        ][i % 5]
+        if i % 20 == 0:
+            ra, dec = (
+                rng.uniform(0, 360, WATCHLIST_ENTRIES),
+                rng.uniform(-30, 90, WATCHLIST_ENTRIES),
+            )
+            names = [f"target {n}" for n in range(WATCHLIST_ENTRIES)]
+            files["watchlist"] = Watchlist(names, ra, dec, np.full(WATCHLIST_ENTRIES, 30.0))
+            wanted = {"watchlist": name}
+        elif i % 10 == 1:
+            cells = np.unique(rng.integers(0, 12 * 4**7, 20_000)).tolist()
+            files["region"] = areas.read("region", f"7/{' '.join(map(str, cells))}".encode())
+            wanted = {"region": name, "max_mag": 20}
+        content = SubscriptionContent(filter=wanted)
+        subscriptions.save(broker, name, content, "benchmark", replace=False, files=files)
+
+
+class Inline:
+    """A home whose every stage runs in this thread, so that CPU time is the whole cost."""
+
+    def __init__(self, stack, home, filters):
+        self.broker = stack.enter_context(Broker(home))
+        add_filters(self.broker, filters)
+        self.stages = [opener(group)(self.broker) for _, group in STAGES]
+        for stage in self.stages:
+            stack.callback(stage.close)
+        self.relay = Relay(self.broker)
+
+    def run(self, packets):
+        """CPU seconds before the relay, and in it."""
+        started = time.process_time()
+        take_in(self.broker, packets)
+        for stage in self.stages:
+            while stage.step(0):
+                pass
+        classified = time.process_time()
+        while self.relay.step():
+            pass
+        return classified - started, time.process_time() - classified
+
+
+def cost(folder, packets, size):
+    """Feed the same batches in turn to a home without filters and to one with them."""
+    with ExitStack() as stack:
+        homes = [Inline(stack, folder / f"cost-{size}-{n}", n) for n in (0, FILTERS)]
+        batches = [packets[start : start + size] for start in range(0, len(packets), size)]
+        spent = np.array([[home.run(batch) for home in homes] for batch in batches])
+        passed = sum(each.passed for each in subscriptions.listed(homes[1].broker))
+        with homes[0].broker.database.read() as connection:
+            stored = connection.scalar(select(func.sum(func.length(journal.c.results))))
+    per_alert = spent[1:].sum(axis=0) / (len(packets) - size) * 1e6  # the first batch warms up
+    pipeline, (idle, busy) = per_alert[:, 0].mean(), per_alert[:, 1]
+    print(
+        f"batches of {size}: CPU per alert {pipeline:.0f} µs before the relay; in it {idle:.1f} µs"
+        f" with no filter and {busy:.1f} µs with {FILTERS}, which pass"
+        f" {passed / len(packets) / FILTERS:.1%} each; throughput falls by"
+        f" {1 - (pipeline + idle) / (pipeline + busy):.1%};"
+        f" the journal takes {stored / len(packets):.0f} bytes an alert"
+    )
+
+
+def listen(url, queries, heard, stop):
+    """Read streams, and note when the first of them gives each alert."""
+    with selectors.DefaultSelector() as ready, ExitStack() as stack:
+        for query in queries:
+            connection = stack.enter_context(socket.create_connection((url.hostname, url.port)))
+            connection.sendall(
+                f"GET /v1/stream?{query} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode()
+            )
+            ready.register(connection, selectors.EVENT_READ, query)
+        unfinished = b""
+        while not stop.is_set():
+            for key, _ in ready.select(0.1):
+                data = key.fileobj.recv(1 << 20)
+                if key.data == queries[0]:
+                    whole, _, unfinished = (unfinished + data).rpartition(b"\n")
+                    heard.update(dict.fromkeys(ALERT_ID.findall(whole), time.monotonic()))
+
+
+def offer(broker, packets, heard):
+    """Seconds from each packet's arrival, at Rubin's rate, until the subscriber has it."""
+    due = (time.monotonic() + np.arange(len(packets)) / ALERTS_PER_SECOND).tolist()
+    names, tick = [], due[0]
+    while len(names) < len(packets):
+        tick = max(tick + INTAKE_EVERY_S, time.monotonic())
+        time.sleep(max(tick - time.monotonic(), 0))
+        receipt = take_in(broker, packets[len(names) : bisect.bisect(due, tick)])
+        names += [alert_id.encode() for alert_id in receipt.accepted]
+    deadline = time.monotonic() + 300
+    while not heard.keys() >= set(names) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return np.array([heard[name] for name in names]) - due
+
+
+def latency(folder, packets, streams):
+    """A whole server with 100 stored filters, of which some have a stream open."""
+    home, heard, stop = folder / f"latency-{streams}", {}, threading.Event()
+    serve = [sys.executable, "-m", "tocsin", "serve", "--port", "0", "--home", str(home)]
+    with Broker(home) as broker, ExitStack() as stack:
+        add_filters(broker, FILTERS)
+        server = stack.enter_context(subprocess.Popen(serve, stderr=subprocess.PIPE, text=True))
+        stack.callback(server.terminate)
+        url = urlsplit(next(line for line in server.stderr if "is serving" in line).split()[-1])
+        queries = ["after=0", *(f"subscription=f{i}" for i in range(streams - 1))]
+        listener = threading.Thread(target=listen, args=(url, queries, heard, stop))
+        listener.start()
+        stack.callback(listener.join)
+        stack.callback(stop.set)
+        offer(broker, packets[:ALERTS_PER_SECOND], heard)  # until every worker is up
+        delays = offer(broker, packets[ALERTS_PER_SECOND:], heard) * 1e3
+    median, p99 = np.percentile(delays, [50, 99])
+    print(
+        f"packet in to subscriber out at {ALERTS_PER_SECOND} alerts/s, {FILTERS} filters,"
+        f" {streams} open: median {median:.0f} ms, p99 {p99:.0f} ms, worst {delays.max():.0f} ms"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--alerts", type=int, default=6000)
+    parser.add_argument("--only", choices=["cost", "latency"])
+    options = parser.parse_args()
+    packets = [Packet(data, "load") for data in ztf_load(options.alerts)]
+    with tempfile.TemporaryDirectory() as folder:
+        if options.only != "latency":
+            cost(Path(folder), packets, 1000)
+            cost(Path(folder), packets[:1600], 16)
+        if options.only != "cost":
+            for streams in (1, FILTERS):
+                latency(Path(folder), packets, streams)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Watchlists and regions: as people save them, and against other libraries' answers."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+from astropy import units
+from astropy.coordinates import SkyCoord
+from mocpy import MOC
+
+from broker.pipeline import areas
+from broker.subscriptions.columns import Columns
+from broker.subscriptions.selector import Selector
+from broker.subscriptions.watchlists import Watcher, Watchlist
+from schemas.errors import InvalidInputError
+from schemas.filters import Filter
+from schemas.sky import unit_vectors
+from tests.subscriptions.results import simulated
+
+SAVED = {
+    "clean": b"name,ra,dec,radius_arcsec\n007,150.5,-0.5,30\nM 87,187.75,12.25,\n",
+    "excel": b"\xef\xbb\xbfName;RA;Dec;Radius\r\n007;150,5;-0,5;30\r\n;;;\r\nM 87;187,75;12,25;",
+    "titled": b"My targets\n\nID\tRAJ2000\tDEJ2000\tRadius (arcmin)\n007\t150.5\t-0.5\t0.5\n"
+    b"M 87\t187.75\t12.25\t\n",
+    "sexagesimal": b"target,ra,dec,radius\n007,10:02:00,-00:30:00,30\nM 87,12h31m00s,+12d15m,\n",
+}
+
+
+@pytest.mark.parametrize("file", [*SAVED.values(), gzip.compress(SAVED["clean"])])
+def test_a_watchlist_reads_the_same_however_it_was_saved(file):
+    found = areas.read("watchlist", file)
+    assert found.names == ["007", "M 87"]
+    np.testing.assert_allclose([found.ra, found.dec], [[150.5, 187.75], [-0.5, 12.25]])
+    np.testing.assert_allclose(found.radius_arcsec, [30, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "complaint"),
+    [
+        ("watchlist", b"name,ra\na,1\n", "no column 'dec'"),
+        ("watchlist", b"ra,dec\n", "no entries"),
+        ("watchlist", b"ra,dec\n1,2\n3,\n", "row 2 has no position"),
+        ("watchlist", b"ra,dec\n1,95\n", "row 1, column dec"),
+        ("watchlist", b"ra,dec,radius_deg\n1,2,5\n", "at most 3600"),
+        ("watchlist", b"ra,dec,radius (kpc)\n1,2,5\n", "the unit"),
+        ("region", b"ra,dec\n1,2\n", "no MOC"),
+        ("region", b"SIMPLE  = nonsense", "no MOC"),
+        ("region", b"3/", "covers no sky"),
+        ("region", b"0/12", "does not exist"),
+        ("region", b"3/5-1", "backwards"),
+        ("region", b'{"3": [1], "40": [1]}', "no order is above 29"),
+        ("region", b"SIMPLE  = T NAXIS2  =  99999999999", "shorter than its header"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_the_cause(kind, file, complaint):
+    with pytest.raises(InvalidInputError, match=complaint):
+        areas.read(kind, file)
+
+
+def test_100_000_positions_match_as_astropy_has_it():
+    rng, size = np.random.default_rng(1), 100_000
+    ra, dec = rng.uniform(-1, 1, size) % 360, rng.uniform(-1, 1, size)
+    radii = np.where(rng.random(size) < 0.5, np.nan, rng.uniform(0.5, 20, size))
+    watcher = Watcher(Watchlist([str(i) for i in range(size)], ra, dec, radii), 3)
+    alerts = SkyCoord(rng.uniform(-1, 1, 2000) % 360, rng.uniform(-1, 1, 2000), unit="deg")
+
+    hits = watcher.find(np.arange(2000), unit_vectors(alerts.ra.deg, alerts.dec.deg))
+
+    rows, entries, apart, _ = SkyCoord(ra, dec, unit="deg").search_around_sky(
+        alerts, 20 * units.arcsec
+    )
+    inside = apart.arcsec <= np.nan_to_num(radii, nan=3)[entries]
+    pairs = zip(rows[inside].tolist(), map(str, entries[inside]), strict=True)
+    expected = dict(zip(pairs, apart.arcsec[inside], strict=True))
+    assert hits.rows.tolist() == sorted({row for row, _ in expected})
+    assert 500 < len(hits) < 1900
+    for row, (name, separation) in zip(hits.rows, hits.watched, strict=True):
+        assert separation == pytest.approx(expected[row, name], abs=1e-3)
+
+
+@pytest.mark.parametrize("form", ["fits", "ascii", "json"])
+def test_a_region_holds_what_mocpy_says(form, tmp_path):
+    cone = MOC.from_cone(40 * units.deg, 20 * units.deg, radius=50 * units.deg, max_depth=7)
+    cone.save(tmp_path / "moc", form)
+    region, results = areas.read("region", (tmp_path / "moc").read_bytes()), simulated(500)
+
+    rows = Selector(Filter(), region).select(Columns(results)).rows
+
+    placed = np.flatnonzero(np.isfinite(results.summaries["ra"]))
+    ra, dec = (results.summaries[axis][placed] * units.deg for axis in ("ra", "dec"))
+    assert rows.tolist() == placed[cone.contains_lonlat(ra, dec)].tolist() != []
+    assert region.size == pytest.approx(cone.sky_fraction * 41_253, rel=1e-4)
+
+
+def test_a_region_from_a_windows_editor():
+    typed = areas.read("region", b"\xef\xbb\xbf3/1-3\r\n4/100\r\n\r\n")
+    listed = areas.read("region", json.dumps({"3": [1, 2, 3], "4": [100]}).encode())
+    assert typed.edges.tolist() == listed.edges.tolist()
