@@ -2,11 +2,12 @@
 
 Once a day every orbit is placed on the sky by its ellipse, and indexed. An alert's neighbours in
 that index are placed again at its exact time, and the few that come close are integrated with the
-planets and seen from the survey's own site.
+planets and seen from the survey's own site. An ellipse holds only for some months, so for alerts
+far from the file's epoch all orbits are first integrated onward, in legs of fixed length.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,13 @@ from broker.context import kepler
 from broker.context.catalog import mapped
 from broker.context.index import PLACE, Index, as_places
 from broker.context.matching import NEAREST_ARCSEC, first_of_each
-from schemas.arrays import BoolArray, FloatArray, IntArray, Records, blank
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records, blank, take
 from schemas.sky import ARCSEC_PER_RADIAN, ra_dec, separation_arcsec, unit_vectors
 
-TRUSTED_DAYS = 5 * 365.25
-"""How far from its epoch an orbit is used."""
+LEG_DAYS = 200.0
+MOST_LEGS = 9
+MOST_ORBIT_LEGS = 3_000_000
+"""Bounds the pause while a large file is integrated, and with it the time that the file covers."""
 TT_MINUS_UTC_DAYS = 69.184 / 86_400
 EARTH_RADIUS_AU = 4.2635e-5
 SITES = {b"ztf": (-116.86, 33.18), b"rubin": (-70.75, -30.08)}
@@ -40,6 +43,9 @@ class Day:
     """The sky of one MJD."""
 
     index: Index
+    epoch_mjd: float
+    states: FloatArray
+    """Every orbit at that epoch, the end of the nearest leg."""
     earth: FloatArray
     """Position, velocity and acceleration at noon."""
 
@@ -58,8 +64,8 @@ def _seen(states: FloatArray, observer: FloatArray) -> tuple[FloatArray, FloatAr
 
 def _ellipse_error_arcsec(days: FloatArray, distance_au: FloatArray) -> FloatArray:
     """A generous bound on what the planets do to an ellipse, plus the parallax of any site."""
-    drift = np.minimum(20 + 250 * (days / 365.25) ** 2, 2500)
-    return np.asarray(NEAREST_ARCSEC + drift * np.maximum(2 / distance_au, 0.3) + 9 / distance_au)
+    drift = 5 + 60 * (days / 100) ** 2
+    return np.asarray(NEAREST_ARCSEC + (2 * drift + 9) / distance_au)
 
 
 def _site_offsets(surveys: Records, mjd: FloatArray) -> FloatArray:
@@ -78,22 +84,33 @@ class Asteroids:
 
     def __init__(self, folder: Path) -> None:
         self.orbits = mapped(folder / "orbits", kepler.ORBIT)
-        self._epochs: FloatArray = np.array(self.orbits["epoch_mjd"])
-        self.epoch_mjd = float(np.median(self._epochs))
-        days = min(max(CACHED_ORBIT_DAYS // len(self.orbits), 2), 1000)
-        self._day = lru_cache(days)(self._place_all)
+        self.epoch_mjd = float(self.orbits["epoch_mjd"][0])
+        legs = min(MOST_ORBIT_LEGS // len(self.orbits), MOST_LEGS)
+        self.span_days = (legs + 0.5) * LEG_DAYS
+        """How far from the epoch, either way, the orbits are used."""
+        self._table_start = self.epoch_mjd - self.span_days - LEG_DAYS
+        self._day = lru_cache(min(max(CACHED_ORBIT_DAYS // len(self.orbits), 2), 1000))(self._place)
+        self._after_legs = cache(self._integrate_legs)
 
     @cached_property
     def _planets(self) -> FloatArray:
-        return kepler.planet_table(self._table_start, self.epoch_mjd + 2 * TRUSTED_DAYS + 2)
+        return kepler.planet_table(self._table_start, self.epoch_mjd + self.span_days + LEG_DAYS)
 
-    @property
-    def _table_start(self) -> float:
-        return self.epoch_mjd - 2 * TRUSTED_DAYS - 2
+    def _integrate(self, states: FloatArray, start_mjd: float, end_mjd: FloatArray) -> FloatArray:
+        states, start = states.copy(), np.full(len(states), start_mjd - self._table_start)
+        kepler.integrate(states, start, end_mjd - self._table_start, self._planets)
+        return states
+
+    def _integrate_legs(self, legs: int) -> FloatArray:
+        if not legs:
+            return np.array(self.orbits["state"])
+        before = legs - 1 if legs > 0 else legs + 1
+        end = np.full(len(self.orbits), self.epoch_mjd + legs * LEG_DAYS)
+        return self._integrate(self._after_legs(before), self.epoch_mjd + before * LEG_DAYS, end)
 
     def covers(self, mjd: FloatArray) -> BoolArray:
-        """Whether the orbits can be trusted at these times."""
-        return np.abs(mjd - self.epoch_mjd) <= TRUSTED_DAYS
+        """Whether the orbits are used at these times."""
+        return np.abs(mjd - self.epoch_mjd) < self.span_days - 1
 
     def nearest(self, sightings: Records, asked: BoolArray) -> Records:
         """For each `SIGHTING` asked about, the `PREDICTION` of the closest body, if one is near."""
@@ -112,7 +129,11 @@ class Asteroids:
             site = _site_offsets(sightings["survey"][these], sightings["mjd"][these])
             orbits = sky.index.rows["orbit"][rows].astype(np.int64)
             kept, close = self._predict(
-                orbits, mjd[these][found], (observer + site)[found], unit_vectors(ra, dec)[found]
+                sky,
+                orbits,
+                mjd[these][found],
+                (observer + site)[found],
+                unit_vectors(ra, dec)[found],
             )
             owner = found[kept]
             # Without a site, the parallax is part of the error.
@@ -124,28 +145,28 @@ class Asteroids:
         return result
 
     def _predict(
-        self, orbits: IntArray, mjd: FloatArray, observer: FloatArray, alerts: FloatArray
+        self, sky: Day, orbits: IntArray, mjd: FloatArray, observer: FloatArray, alerts: FloatArray
     ) -> tuple[IntArray, Records]:
         """Which pairs of orbit and alert come close, and their predictions."""
-        direction, distance = _seen(kepler.on_ellipse(self.orbits, orbits, mjd), observer)
-        slack = _ellipse_error_arcsec(mjd - self._epochs[orbits], distance)
+        days = mjd - sky.epoch_mjd
+        direction, distance = _seen(kepler.on_ellipse(sky.states[orbits], days), observer)
+        slack = _ellipse_error_arcsec(days, distance)
         kept = np.flatnonzero(_length(direction - alerts) * ARCSEC_PER_RADIAN <= slack)
-        orbits, mjd, epochs = orbits[kept], mjd[kept], self._epochs[orbits[kept]]
+        orbits, mjd = orbits[kept], mjd[kept]
 
-        states = kepler.on_ellipse(self.orbits, orbits, epochs)
-        kepler.integrate(states, epochs - self._table_start, mjd - self._table_start, self._planets)
+        states = self._integrate(sky.states[orbits], sky.epoch_mjd, mjd)
         direction, distance = _seen(states, observer[kept])
         predictions = blank(PREDICTION, len(kept))
         predictions["orbit"] = orbits
         predictions["ra"], predictions["dec"] = ra_dec(direction)
         predictions["separation_arcsec"] = separation_arcsec(direction, alerts[kept])
-        predictions["error_arcsec"] = 1 + 0.3 * np.abs(mjd - epochs) / 365.25
+        predictions["error_arcsec"] = 1 + 0.3 * np.abs(mjd - self.epoch_mjd) / 365.25
         predictions["distance_au"] = distance
         dimming = 5 * np.log10(distance * _length(states[:, :3]))
         predictions["mag"] = self.orbits["h_mag"][orbits] + dimming
         return kept, predictions
 
-    def _place_all(self, day: float) -> Day:
+    def _place(self, day: float) -> Day:
         import erfa
 
         noon = day + 0.5
@@ -153,17 +174,19 @@ class Asteroids:
         place, motion = earth["p"], earth["v"]
         pull = -(kepler.GAUSS**2) * place / np.linalg.norm(place) ** 3
 
-        current = np.flatnonzero(np.abs(self._epochs - noon) <= TRUSTED_DAYS + 1)
-        states = kepler.on_ellipse(self.orbits, current, np.full(len(current), noon))
+        legs = round((noon - self.epoch_mjd) / LEG_DAYS)
+        epoch, start = self.epoch_mjd + legs * LEG_DAYS, self._after_legs(legs)
+        states = kepler.on_ellipse(start, np.full(len(start), noon - epoch))
         direction, distance = _seen(states, place)
         drift = states[:, 3:] - motion
         across = _length(np.cross(direction, drift))
         # The closest that the body can come in half a day, and then how far it can seem to move.
         closest = np.maximum(distance - 0.5 * _length(drift), 1e-4)
         sweep = (0.5 * across + 1e-4) / closest * ARCSEC_PER_RADIAN
-        rows = np.empty(len(current), ON_SKY)
+        rows = np.empty(len(states), ON_SKY)
         rows["ra"], rows["dec"] = ra_dec(direction)
-        slack = _ellipse_error_arcsec(np.abs(noon - self._epochs[current]) + 0.5, closest)
+        slack = _ellipse_error_arcsec(np.array(abs(noon - epoch) + 0.5), closest)
         rows["reach_arcsec"] = np.minimum(sweep + slack, 648_000)
-        rows["orbit"] = current
-        return Day(Index.of(rows), np.array([place, motion, pull]))
+        rows["orbit"] = np.arange(len(rows))
+        index = Index.of(take(rows, np.isfinite(distance)))
+        return Day(index, epoch, start, np.array([place, motion, pull]))

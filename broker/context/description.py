@@ -146,10 +146,12 @@ def _map_answers(found: Inquiry) -> Iterator[Answer]:
 def _weighed(text: str, ratio: FloatArray, *, capped: bool = True) -> Finding:
     """Name the class that a likelihood ratio sets furthest apart from the rest."""
     bits = np.log2(np.maximum(ratio, ratio.max() / STRONGEST) if capped else ratio)
-    inside = TREE.membership.sum(axis=0)
-    outside = len(bits) - inside
-    contrast = bits @ TREE.membership / inside - bits @ (1 - TREE.membership) / outside
-    best = int(np.argmax(np.abs(contrast) * np.sqrt(inside * outside)))
+    # Medians, so that the few classes which a match leaves to pure chance do not set the tone.
+    sides = TREE.membership.T.astype(bool)
+    contrast = np.array([bits[side].mean() - np.median(bits[~side]) for side in sides])
+    best = int(np.argmax(np.abs(contrast) * sides.sum(axis=1) ** 0.25))
+    if bits.max() > np.median(bits) + 1:  # what a match speaks for matters more than against
+        best = int(np.argmax(contrast * sides.sum(axis=1) ** 0.25))
     if abs(contrast[best]) < 0.05:
         return Finding(text)
     return Finding(text, TREE.ids[best], round(float(contrast[best]), 1))

@@ -17,6 +17,8 @@ THINNEST = 0.3
 SAME_GALAXY_ARCSEC = 8.0
 GUESS_PENALTY = 1.5
 """A measured size wins over a guessed one, unless the guess fits this much better."""
+KNOT_ARCSEC = 5.0
+"""An entry of unknown size on the face of a measured galaxy is most often a knot of it."""
 PROFILE = ((0.93, 0.27), (0.07, 0.8))
 """Supernovae about their hosts: the share and scale, in radii, of two exponentials."""
 HOSTS_PER_MPC3 = 0.02
@@ -98,7 +100,10 @@ def find_hosts(
     offsets = offset_radii(sources, sightings["ra"][owner], sightings["dec"][owner])
     guessed = np.isnan(sources["minor_arcsec"])
     best = np.zeros(len(sightings), int)
-    leaders = first_of_each(owner, offsets * np.where(guessed, GUESS_PENALTY, 1))
+    on_a_galaxy = np.isin(owner, owner[~guessed & (offsets <= 1)])
+    as_a_knot = on_a_galaxy * galaxies.separation_arcsec / KNOT_ARCSEC
+    doubted = np.maximum(offsets * GUESS_PENALTY, as_a_knot)
+    leaders = first_of_each(owner, np.where(guessed, doubted, offsets))
     best[owner[leaders]] = leaders
 
     centres = unit_vectors(sources["ra"], sources["dec"])

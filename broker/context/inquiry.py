@@ -38,12 +38,12 @@ GROUP_OF_KIND = np.array([GROUPS.index(kind) if kind in GROUPS else 0 for kind i
 USUAL_SHARE = np.array([0.3, 0.5, 0.2, 0.3])
 """Of the class that a match favours most, the share that a catalogue of each group lists."""
 MOST_ODDS = np.array([1e9, 30.0, 30.0, 30.0])
-STRONGEST = 1000.0
+STRONGEST = 1e4
 """No class is made less likely than another by more than this, short of a spectrum."""
 FAST_MAS_PER_YEAR = 100.0
 ASTEROIDS_PER_DEG2 = 100.0
 ASTEROID_ODDS = 1000.0
-TYPE_ODDS = 1e5
+TYPE_ODDS = 1e6
 TYPE_APPLIES_DAYS = (-365, 1000)
 """An explosion's type speaks only for alerts this close to its discovery."""
 REFERENCE_LEAF = TREE.leaves.index("other")

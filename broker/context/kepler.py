@@ -8,15 +8,10 @@ import math
 import numba
 import numpy as np
 
-from schemas.arrays import FloatArray, Records
+from schemas.arrays import FloatArray
 
-ORBIT = np.dtype(
-    [
-        *((name, "<f8") for name in ("a", "e", "anomaly", "epoch_mjd", "h_mag")),
-        ("axes", "<f8", (2, 3)),  # towards perihelion, and a quarter turn ahead of it
-        ("name", "S40"),
-    ]
-)
+ORBIT = np.dtype([("state", "<f8", 6), ("epoch_mjd", "<f8"), ("h_mag", "<f8"), ("name", "S40")])
+"""A state is a position and a velocity. The orbits of one file all have the same epoch."""
 
 GAUSS = 0.01720209895
 LIGHT_AU_PER_DAY = 173.1446327
@@ -33,33 +28,43 @@ def planet_table(first_mjd: float, last_mjd: float) -> FloatArray:
     return np.ascontiguousarray(erfa.plan94(2_400_000.5, times[:, None], np.arange(2, 9))["p"])
 
 
-@numba.njit(cache=True)
-def on_ellipse(orbits: Records, which: Records, mjd: FloatArray) -> FloatArray:
-    """Position and velocity of `orbits[which]` under the Sun alone, shape (len(which), 6)."""
-    states = np.empty((len(which), 6))
-    for n in range(len(which)):
-        orbit = orbits[which[n]]
-        a, e = orbit["a"], orbit["e"]
+@numba.njit(cache=True, error_model="numpy")
+def on_ellipse(states: FloatArray, days: FloatArray) -> FloatArray:
+    """The states some days later, under the Sun alone; NaN for one that is not bound."""
+    later = np.full(states.shape, np.nan)
+    for n in range(len(states)):
+        x, y, z = states[n, 0], states[n, 1], states[n, 2]
+        u, v, w = states[n, 3], states[n, 4], states[n, 5]
+        radius = math.sqrt(x * x + y * y + z * z)
+        a = 1 / (2 / radius - (u * u + v * v + w * w) / GAUSS**2)
+        if not (a > 0 and math.isfinite(days[n])):
+            continue
         rate = GAUSS / (a * math.sqrt(a))
-        mean = (orbit["anomaly"] + rate * (mjd[n] - orbit["epoch_mjd"])) % math.tau
-        angle = mean + e * math.sin(mean) if e < 0.8 else math.pi
-        sin = cos = 0.0
-        for _ in range(50):
-            sin, cos = math.sin(angle), math.cos(angle)
-            step = (angle - e * sin - mean) / (1 - e * cos)
-            angle -= step
+        e_cos, e_sin = 1 - radius / a, (x * u + y * v + z * w) / (rate * a * a)
+
+        # Kepler's equation in the change of eccentric anomaly, which lies within 2 of `mean`.
+        mean = rate * days[n]
+        turn, low, high, sin, cos = mean, mean - 2, mean + 2, 0.0, 1.0
+        for _ in range(80):
+            sin, cos = math.sin(turn), math.cos(turn)
+            excess = turn - e_cos * sin + e_sin * (1 - cos) - mean
+            step = excess / (1 - e_cos * cos + e_sin * sin)
             if abs(step) < 1e-6:
-                sin, cos = sin - step * cos, cos + step * sin
+                turn, sin, cos = turn - step, sin - step * cos, cos + step * sin
                 break
-        b, speed = a * math.sqrt(1 - e * e), rate / (1 - e * cos)
+            low, high = (low, turn) if excess > 0 else (turn, high)
+            turn = turn - step if low < turn - step < high else (low + high) / 2
+
+        new_radius = a * (1 - e_cos * cos + e_sin * sin)
+        f, g = 1 - a / radius * (1 - cos), days[n] - (turn - sin) / rate
+        f_rate, g_rate = -rate * a * a * sin / (radius * new_radius), 1 - a / new_radius * (1 - cos)
         for k in range(3):
-            p, q = orbit["axes"][0, k], orbit["axes"][1, k]
-            states[n, k] = a * (cos - e) * p + b * sin * q
-            states[n, k + 3] = speed * (b * cos * q - a * sin * p)
-    return states
+            later[n, k] = f * states[n, k] + g * states[n, k + 3]
+            later[n, k + 3] = f_rate * states[n, k] + g_rate * states[n, k + 3]
+    return later
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _slope(state: FloatArray, planets: FloatArray, days: float, out: FloatArray) -> None:
     """The time derivative of a state, `days` into the table of planets."""
     x, y, z = state[0], state[1], state[2]
@@ -91,7 +96,9 @@ def integrate(states: FloatArray, start: FloatArray, end: FloatArray, planets: F
         state, now = states[n], start[n]
         while abs(end[n] - now) > 1e-9:
             radius = math.sqrt(state[0] ** 2 + state[1] ** 2 + state[2] ** 2)
-            longest = min(max(2 * radius**1.5, 0.01), 30.0)
+            if not radius > 0:
+                break
+            longest = min(max(3 * radius**1.5, 0.01), 30.0)
             step = min(max(end[n] - now, -longest), longest)
             for k in range(6):
                 slope[k] = total[k] = 0.0

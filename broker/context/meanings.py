@@ -14,6 +14,7 @@ import numpy as np
 
 from broker.context.recipe import Recipe
 from schemas.arrays import BoolArray, FloatArray
+from schemas.context import MATCH_KINDS
 from schemas.errors import InvalidInputError
 from schemas.tree import TREE
 
@@ -34,10 +35,11 @@ ELLIPTICAL = {"elliptical": 0.97, "lenticular": 0.85, "spiral": 0.02}
 
 MISTAKEN = 0.003
 """How often an object is listed as something quite unlike it, as some supernovae are in VSX."""
+NEVER_LISTED = {"comet|asteroid": 0.0}
+"""These meet a catalogued source by chance alone."""
 KIN = ((f"{STARS}|high_proper_motion|artifact|other", 0.02), ("agn", 0.05), ("agn|transient", 0.01))
 """Groups of classes within which such a mistake is commoner."""
 
-KIND_MEANS = {"galaxy": "unknown", "tns": "unknown", "other": "unknown"}
 KIND_VOCABULARY = {"variable": "vsx", "cv": "vsx", "galaxy": "hubble", "tns": "tns"}
 
 
@@ -69,9 +71,9 @@ def weights_of(meaning: str) -> FloatArray:
     if meaning in WORDS:
         # A vague entry gives way to another catalogue's definite one.
         vagueness = 0.1 if meaning in ("variable", "star") else 1.0
-        return vagueness * by_leaf(WORDS[meaning], MISTAKEN)
+        return vagueness * by_leaf(NEVER_LISTED | WORDS[meaning], MISTAKEN)
     kin = {group: share for group, share in KIN[::-1] if leaves_of(group)[leaves_of(meaning)].all()}
-    return by_leaf({**kin, meaning: 1.0}, MISTAKEN)
+    return by_leaf({**NEVER_LISTED, **kin, meaning: 1.0}, MISTAKEN)
 
 
 @cache
@@ -85,7 +87,8 @@ class Glossary:
     def __init__(self, recipe: Recipe) -> None:
         vocabulary = recipe.vocabulary or KIND_VOCABULARY.get(recipe.kind, "simbad")
         _check("vocabulary", [vocabulary], [*_vocabularies()])
-        self.otherwise = recipe.otherwise or KIND_MEANS.get(recipe.kind, recipe.kind)
+        telling = recipe.kind in MATCH_KINDS and recipe.kind != "galaxy"
+        self.otherwise = recipe.otherwise or (recipe.kind if telling else "unknown")
         for meaning in [*recipe.types, self.otherwise]:
             _check("class", meaning.rstrip("?").split("|"), [*TREE.ids, *WORDS, *ELLIPTICAL, SKIP])
         _check("class", [*recipe.completeness], [*TREE.ids])

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from broker.context.kepler import ORBIT
+from broker.context import kepler
 from broker.context.recipe import Recipe
 from broker.context.shelf import Written
 from schemas import tables
-from schemas.arrays import Records, blank, join
+from schemas.arrays import FloatArray, Records, blank, join
 from schemas.errors import InvalidInputError
 from schemas.tables.delimited import scan_lines
 from schemas.times import to_mjd
@@ -38,22 +38,32 @@ ALIASES = {
     "perihelion": ("w", "peri"),
     "anomaly": ("ma", "M", "mean_anomaly"),
 }
+OLDEST_DAYS = 10 * 365.25
+"""An orbit this far from the file's usual epoch is of a body that has been lost."""
 OBLIQUITY = np.radians(84_381.448 / 3600)
 
 
 def write_orbits(path: Path, recipe: Recipe, folder: Path) -> Written:
-    """Store the bound orbits in a file."""
+    """Store the bound orbits in a file, all carried to the epoch that most of them have."""
     with tables.open_binary(path) as stream:
         fixed_width = re.search(MPC_LINE.encode(), stream.read(1 << 16), re.MULTILINE)
         stream.seek(0)
         pieces = map(_from_mpc, scan_lines(stream)) if fixed_width else tables.scan_table(path)
         orbits = join([_as_orbits(piece) for piece in pieces])
-    whole = np.isfinite(orbits["axes"].sum(axis=(1, 2)) + orbits["anomaly"] + orbits["epoch_mjd"])
-    usable = whole & (orbits["a"] > 0) & (orbits["e"] >= 0) & (orbits["e"] < 1)
-    if not usable.any():
+    listed = len(orbits)
+    orbits = orbits[np.isfinite(orbits["state"].sum(axis=1) + orbits["epoch_mjd"])]
+    if not len(orbits):
         raise InvalidInputError(f"{path} holds no complete, bound orbit")
-    orbits[usable].tofile(folder / "orbits")
-    return Written(int(usable.sum()), int((~usable).sum()))
+    epoch = float(np.percentile(orbits["epoch_mjd"], 50, method="higher"))
+    orbits = orbits[np.abs(orbits["epoch_mjd"] - epoch) < OLDEST_DAYS]
+    states, first = orbits["state"].copy(), epoch - OLDEST_DAYS - 1
+    planets = kepler.planet_table(first, epoch + OLDEST_DAYS)
+    kepler.integrate(
+        states, orbits["epoch_mjd"] - first, np.full(len(orbits), epoch - first), planets
+    )
+    orbits["state"], orbits["epoch_mjd"] = states, epoch
+    orbits.tofile(folder / "orbits")
+    return Written(len(orbits), listed - len(orbits))
 
 
 def _from_mpc(lines: pa.Array) -> pa.Table:
@@ -80,23 +90,31 @@ def _as_orbits(table: pa.Table) -> Records:
         role: tables.numbers(table, tables.require_column(table, aliases))
         for role, aliases in ALIASES.items()
     }
-    orbits = blank(ORBIT, table.num_rows)
-    orbits["a"], orbits["e"] = value["a"], value["e"]
-    orbits["anomaly"] = np.radians(value["anomaly"])
+    orbits = blank(kepler.ORBIT, table.num_rows)
     epoch = tables.find_column(table, ["epoch_mjd"]) or tables.require_column(table, ["epoch"])
     orbits["epoch_mjd"] = tables.times_mjd(table, epoch)
     if magnitude := tables.find_column(table, ["H"]):
         orbits["h_mag"] = tables.numbers(table, magnitude)
     name = tables.find_column(table, ["full_name"]) or tables.require_column(table, ["name"])
     orbits["name"] = [text.encode() for text in tables.texts(table, name)]
+    orbits["state"] = _states(value)
+    return orbits
 
-    node, tilt = np.radians(value["node"]), np.radians(value["i"])
-    for axis, turn in enumerate((0, 90)):
-        angle = np.radians(value["perihelion"] + turn)
-        along, across = np.cos(angle), np.sin(angle)
+
+def _states(elements: dict[str, FloatArray]) -> FloatArray:
+    """Start each body at perihelion, and move it on by its mean anomaly."""
+    e = np.where((elements["e"] >= 0) & (elements["e"] < 1), elements["e"], np.nan)
+    a = np.where(elements["a"] > 0, elements["a"], np.nan)
+    node, tilt = np.radians(elements["node"]), np.radians(elements["i"])
+    cos, sin = np.cos(OBLIQUITY), np.sin(OBLIQUITY)
+    vectors = []
+    for turn, size in ((0, a * (1 - e)), (90, kepler.GAUSS * np.sqrt((1 + e) / (a * (1 - e))))):
+        angle = np.radians(elements["perihelion"] + turn)
+        along, across = size * np.cos(angle), size * np.sin(angle)
         x = along * np.cos(node) - across * np.sin(node) * np.cos(tilt)
         y = along * np.sin(node) + across * np.cos(node) * np.cos(tilt)
         z = across * np.sin(tilt)
-        cos, sin = np.cos(OBLIQUITY), np.sin(OBLIQUITY)
-        orbits["axes"][:, axis] = np.stack([x, y * cos - z * sin, y * sin + z * cos], axis=-1)
-    return orbits
+        vectors += [x, y * cos - z * sin, y * sin + z * cos]
+    days = np.radians((elements["anomaly"] + 180) % 360 - 180) * a**1.5 / kepler.GAUSS
+    states: FloatArray = kepler.on_ellipse(np.stack(vectors, axis=1), days)
+    return states

@@ -111,7 +111,7 @@ class Errands:
     def save(self, connection: Connection, absorbed: Collection[str] = ()) -> None:
         """Write them down."""
         store.forget(connection, absorbed)
-        bulk.insert(connection, store.triggers, self.triggers, "replace")
+        store.save_triggers(connection, self.triggers)
         for archive, object_ids in self.questions.items():
             store.ask(connection, archive, object_ids, now_mjd())
 

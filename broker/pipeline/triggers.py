@@ -22,8 +22,8 @@ from schemas.errors import InvalidInputError, NotFoundError
 from schemas.triggers import DEFAULT_LEVEL, Basis, Candidate, Candidates
 
 
-def _trigger(broker: Broker, name: str) -> tuple[str, Localisation]:
-    found = load_one(broker, name)
+def _trigger(broker: Broker, name: str, at_mjd: float | None = None) -> tuple[str, Localisation]:
+    found = load_one(broker, name, at_mjd)
     if found.current.leads["kind"][0] != Kind.TRIGGER:
         raise NotFoundError(f"{name!r} is an object, but not a trigger", "id")
     return found.ids[0], localisation_of(found.current, 0)
@@ -63,9 +63,13 @@ def candidates(
     level: float = DEFAULT_LEVEL,
     days: float | None = None,
     limit: int = 1000,
+    at_mjd: float | None = None,
 ) -> Candidates:
-    """The objects first seen within `days` of a trigger and inside the contour of this `level`."""
-    trigger_id, where = _trigger(broker, name)
+    """The objects first seen within `days` of a trigger and inside the contour of this `level`.
+
+    With `at_mjd`, by the notices issued and of the objects seen by then.
+    """
+    trigger_id, where = _trigger(broker, name, at_mjd)
     region, fault = region_of(broker, where)
     basis, message = _basis(where, isinstance(region, SkyMap), fault)
     result = Candidates(
@@ -85,7 +89,7 @@ def candidates(
         objects.c.last_mjd >= start,  # which has an index
         objects.c.first_mjd.between(start, where.mjd + result.window_days),
         objects.c.kind == Kind.OPTICAL.value,
-        ~objects.c.retracted,
+        ~objects.c.retracted if at_mjd is None else objects.c.first_mjd <= at_mjd,
     )
     if isinstance(region, Circle):
         query = query.where(zones.within(region.ra, region.dec, region.radius_deg(level)))

@@ -62,6 +62,18 @@ def forget(connection: Connection, object_ids: Collection[str]) -> None:
         )
 
 
+def save_triggers(connection: Connection, rows: bulk.Columns) -> None:
+    """Write triggers. One without a time keeps its old one: a retraction does not repeat it."""
+    if len(ids := rows.get("object_id", ())):
+        stored = select(*triggers.c["object_id", "mjd"])
+        among = bulk.among(connection, triggers.c.object_id, list(ids))
+        old: dict[str, float] = dict(connection.execute(stored.where(among)).all())
+        times = [
+            float(mjd) or old.get(name, 0.0) for name, mjd in zip(ids, rows["mjd"], strict=True)
+        ]
+        bulk.insert(connection, triggers, {**rows, "mjd": times}, "replace")
+
+
 def ask(connection: Connection, archive: str, object_ids: Sequence[str], due_mjd: float) -> None:
     """Queue a question about each of the objects that has none yet."""
     size = len(object_ids)

@@ -39,3 +39,30 @@ def add_shared(folder, data, names=None):
 def ratios(context):
     """One object's likelihood ratio for each leaf."""
     return dict(zip(TREE.leaves, np.exp(context["log_ratio"]).tolist(), strict=True))
+
+
+def statuses(description):
+    """What each catalogue said."""
+    return {answer.catalog: answer.status for answer in description.catalogs}
+
+
+def describe(archives, ra, dec, **alert):
+    """The description of one object, with every reported type counting."""
+    sightings, curves = objects(ra, dec, **alert)
+    return archives.describe(sightings, curves[0], types_until_mjd=np.inf)
+
+
+def tns_csv(*rows):
+    """A file in the Transient Name Server's layout; a row is (name, ra, dec, type, modified)."""
+    header = "objid,name_prefix,name,ra,declination,redshift,type,discoverydate,internal_names"
+    lines = [
+        f'{i},SN,{name},{ra},{dec},0.03,{kind},2025-11-20 01:02:03.000,"ATLAS25x{i}, PS25a",{when}'
+        for i, (name, ra, dec, kind, when) in enumerate(rows)
+    ]
+    return "\n".join(["2026-01-01 00:00:00", f"{header},lastmodified", *lines, ""]).encode()
+
+
+def add_tns(folder, *rows):
+    path = folder.parent / "tns_public_objects.csv"
+    path.write_bytes(tns_csv(*rows))
+    return add_catalog(folder, "tns", path, load_recipe("tns"))
