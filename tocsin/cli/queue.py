@@ -2,6 +2,7 @@
 
 import getpass
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
@@ -12,20 +13,25 @@ from schemas.followup import (
     DEFAULT_PROGRAMME,
     Claim,
     ClaimRequest,
+    Claims,
     Entry,
+    Pin,
     PinRequest,
     Queue,
     QueueQuery,
 )
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, remark
+from tocsin.cli.remote import TokenOption, UrlOption, connected
 from tocsin.cli.validation import valid
 
 app = new_app()
 
 ObjectId = Annotated[str, typer.Argument(metavar="ID", help="Any id or name of the object.")]
 ProgrammeOption = Annotated[str, typer.Option(help="A shipped programme, or one in tocsin.toml.")]
-ObserverOption = Annotated[str | None, typer.Option(help="By default, your user name.")]
+ObserverOption = Annotated[
+    str | None, typer.Option(help="By default your user name; with --url, the token's.")
+]
 CLAIM_COLUMNS = (
     *("id", "object_id", "asset", "observer", "status", "expires_at"),
     *("promised_bits", "realised_bits"),
@@ -71,11 +77,14 @@ def ranked(
     limit: Annotated[int, typer.Option(help="The most to list.")] = 20,
     form: FormatOption = Format.TABLE,
     home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
     """Rank the follow-up observations worth taking."""
     if context.invoked_subcommand:
-        # Given before the subcommand, these two mean what they do after it.
-        context.default_map = {context.invoked_subcommand: {"home": home, "form": form}}
+        # Given before the subcommand, these mean what they do after it.
+        shared = {"home": home, "form": form, "url": url, "token": token}
+        context.default_map = {context.invoked_subcommand: shared}
         return
     query = valid(
         QueueQuery,
@@ -86,8 +95,17 @@ def ranked(
         tonight=tonight,
         limit=limit,
     )
-    with Broker(home) as broker:
-        print_queue(queue(broker, query), form)
+    if url:
+        with connected(url, token, home) as client:
+            found = Queue.model_validate(client.get("followup", **query.model_dump()))
+    else:
+        with Broker(home) as broker:
+            found = queue(broker, query)
+    print_queue(found, form)
+
+
+def _pin_path(name: str) -> str:
+    return f"followup/pins/{quote(name, safe='')}"
 
 
 def _row(claim: Claim) -> dict[str, Any]:
@@ -104,13 +122,21 @@ def claim(
     observer: ObserverOption = None,
     form: FormatOption = Format.TABLE,
     home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
     """Reserve an entry, so that no other telescope takes it."""
     request = valid(
         ClaimRequest, object_id=name, asset=asset, programme=programme, tonight=tonight, hours=hours
     )
-    with Broker(home) as broker:
-        made = claims.claim(broker, request, observer or getpass.getuser())
+    if url:
+        with connected(url, token, home) as client:
+            made = Claim.model_validate(
+                client.send("POST", "followup/claims", request.model_dump())
+            )
+    else:
+        with Broker(home) as broker:
+            made = claims.claim(broker, request, observer or getpass.getuser())
     emit(_row(made), form, CLAIM_COLUMNS)
 
 
@@ -119,10 +145,17 @@ def release(
     claim_id: Annotated[int, typer.Argument(metavar="CLAIM", help="The claim's number.")],
     form: FormatOption = Format.TABLE,
     home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
-    """Give a claimed entry back to the queue, whoever holds it."""
-    with Broker(home) as broker:
-        emit(_row(claims.release(broker, claim_id, None)), form, CLAIM_COLUMNS)
+    """Give a claimed entry back to the queue: any in a home, or with --url one of your own."""
+    if url:
+        with connected(url, token, home) as client:
+            released = Claim.model_validate(client.release(claim_id))
+    else:
+        with Broker(home) as broker:
+            released = claims.release(broker, claim_id, None)
+    emit(_row(released), form, CLAIM_COLUMNS)
 
 
 @app.command("claims")
@@ -131,10 +164,16 @@ def list_claims(
     limit: Annotated[int, typer.Option(min=1, max=10**6, help="The most to list.")] = 100,
     form: FormatOption = Format.TABLE,
     home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
     """List claims, with the bits that each promised and realised."""
-    with Broker(home) as broker:
-        found = ledger.ledger(broker, active=active, limit=limit)
+    if url:
+        with connected(url, token, home) as client:
+            found = Claims.model_validate(client.get("followup/claims", active=active, limit=limit))
+    else:
+        with Broker(home) as broker:
+            found = ledger.ledger(broker, active=active, limit=limit)
     remark(
         f"The fulfilled claims promised {found.promised_bits:.2f} bits "
         f"and realised {found.realised_bits:.2f}."
@@ -151,23 +190,47 @@ def pin(
     observer: ObserverOption = None,
     form: FormatOption = Format.TABLE,
     home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
     """Keep an object at the head of the queue whenever it is due."""
     request = valid(PinRequest, cadence_days=cadence_days, asset=asset, note=note)
-    with Broker(home) as broker:
-        made = pins.pin(broker, name, request, observer or getpass.getuser())
+    if url:
+        with connected(url, token, home) as client:
+            made = Pin.model_validate(client.send("PUT", _pin_path(name), request.model_dump()))
+    else:
+        with Broker(home) as broker:
+            made = pins.pin(broker, name, request, observer or getpass.getuser())
     emit(made.model_dump(mode="json"), form)
 
 
 @app.command()
-def unpin(name: ObjectId, home: HomeOption = DEFAULT_HOME) -> None:
+def unpin(
+    name: ObjectId,
+    home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
     """Take an object's pin away."""
-    with Broker(home) as broker:
-        pins.unpin(broker, name)
+    if url:
+        with connected(url, token, home) as client:
+            client.send("DELETE", _pin_path(name))
+    else:
+        with Broker(home) as broker:
+            pins.unpin(broker, name)
 
 
 @app.command("pins")
-def list_pins(form: FormatOption = Format.TABLE, home: HomeOption = DEFAULT_HOME) -> None:
+def list_pins(
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+    url: UrlOption = None,
+    token: TokenOption = None,
+) -> None:
     """List the pinned objects."""
-    with Broker(home) as broker, broker.database.read() as connection:
-        emit([found.model_dump(mode="json") for found in pins.read_pins(connection)], form)
+    if url:
+        with connected(url, token, home) as client:
+            emit(client.get("followup/pins")["data"], form)
+    else:
+        with Broker(home) as broker, broker.database.read() as connection:
+            emit([found.model_dump(mode="json") for found in pins.read_pins(connection)], form)

@@ -1,6 +1,7 @@
 """`tocsin.Client`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -22,6 +23,12 @@ MEASURED = ("mjd", "band", "mag", "mag_err", "limit_mag")
 
 def _object(name: str | int, *below: str) -> str:
     return "/".join(("objects", *(quote(str(part), safe="") for part in (name, *below))))
+
+
+def _entries(reply: dict[str, Any], record: type) -> "Table":
+    table = to_table(reply.pop("data"), record)
+    table.meta.update(reply)
+    return table
 
 
 class Client:
@@ -135,6 +142,37 @@ class Client:
         class_ids = dict.fromkeys(name for row in rows for name in row["probabilities"])
         taxonomy = () if class_ids else self.get("taxonomy")["data"]
         return to_table(rows, record, [*class_ids, *(taxon["class_id"] for taxon in taxonomy)])
+
+    def queue(
+        self,
+        asset: str | None = None,
+        programme: str | None = None,
+        *,
+        tonight: bool = False,
+        at: "When | None" = None,
+        limit: int = 20,
+    ) -> "Table":
+        """The observations most worth taking, best first. Read `meta["message"]` before acting."""
+        wanted = {"asset": asset, "programme": programme, "tonight": tonight, "at": at}
+        return _entries(self.get("followup", limit=limit, **wanted), records.Entry)
+
+    def plan(
+        self, asset: str, programme: str | None = None, *, night: date | str | None = None
+    ) -> "Table":
+        """One asset's schedule for the night of a local date, by default tonight."""
+        planned = self.get("followup/plan", asset=asset, programme=programme, night=night)
+        return _entries(planned, records.Visit)
+
+    def claim(
+        self, name: str | int, asset: str, programme: str = "default", *, tonight: bool = False
+    ) -> records.Claim:
+        """Reserve an object's entry, until you report on it, release it or let it expire."""
+        body = {"object_id": str(name), "asset": asset, "programme": programme, "tonight": tonight}
+        return cast(records.Claim, self.send("POST", "followup/claims", body))
+
+    def release(self, claim_id: int) -> records.Claim:
+        """Give a claimed entry back to the queue."""
+        return cast(records.Claim, self.send("DELETE", f"followup/claims/{claim_id:d}"))
 
     def report(
         self,

@@ -107,6 +107,56 @@ class Point(TypedDict):
     origin: str
 
 
+class Entry(TypedDict):
+    """One observation of one object, in the follow-up queue."""
+
+    object_id: str
+    ra: float
+    dec: float
+    class_id: str | None
+    asset: str
+    observation: str
+    band: str | None
+    exposure_s: float
+    predicted_mag: float
+    window_start: str
+    window_end: str
+    airmass: float
+    expected_bits: float
+    priority: float
+    reason: str
+    night: str
+    delay_nights: int
+    limit_mag: float
+    cost: float
+    worth: float
+    entropy_bits: float
+    pinned: bool
+
+
+class _Place(TypedDict):
+    start: str
+    end: str
+
+
+class Visit(_Place, Entry):
+    """An entry with its place in a night's plan."""
+
+
+class Claim(TypedDict):
+    """An observer's hold on an entry."""
+
+    id: int
+    object_id: str
+    observer: str
+    status: str
+    claimed_at: str
+    expires_at: str
+    promised_bits: float
+    realised_bits: float | None
+    entry: Entry
+
+
 class Reported(TypedDict):
     """A stored report, and the posterior with it; None if the broker's workers are behind."""
 

@@ -4,19 +4,12 @@ from collections.abc import Mapping, Sequence
 from types import UnionType
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
-from tocsin.client.values import UNITS
+from tocsin.client.values import unit_of
 
 if TYPE_CHECKING:
     from astropy.table import Table
 
 BLANKS: dict[Any, Any] = {float: float("nan"), int: 0, bool: False, str: ""}
-COLUMN_UNITS = {**UNITS, "ra": "deg", "dec": "deg", "mag": "mag", "njy": "nJy", "bits": "bit"}
-
-
-def _unit(name: str) -> str | None:
-    if name.endswith("mag_per_day"):
-        return "mag/d"
-    return COLUMN_UNITS.get(name.removesuffix("_err").rpartition("_")[2])
 
 
 def _scalar_columns(record: type) -> dict[str, type]:
@@ -42,7 +35,9 @@ def to_table(
         return Column(filled, name, dtype=kind, unit=unit)
 
     columns = [
-        column(name, kind, [row.get(name) for row in rows], _unit(name) if kind is float else None)
+        column(
+            name, kind, [row.get(name) for row in rows], unit_of(name) if kind is float else None
+        )
         for name, kind in _scalar_columns(record).items()
     ]
     columns += [

@@ -59,8 +59,16 @@ def plain(value: Any) -> Any:
     return None if value != value else value
 
 
-UNITS = {"arcsec": "arcsec", "deg": "deg", "days": "d", "mpc": "Mpc", "minutes": "min", "s": "s"}
-"""Units live in the endings of names."""
+UNITS = {
+    **{"ra": "deg", "dec": "deg", "deg": "deg", "arcsec": "arcsec", "mpc": "Mpc"},
+    **{"days": "d", "s": "s", "mag": "mag", "mag_per_day": "mag/d", "njy": "nJy", "bits": "bit"},
+}
+
+
+def unit_of(name: str) -> str | None:
+    """The unit with which a name ends."""
+    padded = f"_{name.removesuffix('_err')}"
+    return next((unit for ending, unit in UNITS.items() if padded.endswith(f"_{ending}")), None)
 
 
 def conditions(
@@ -70,6 +78,6 @@ def conditions(
     ra, dec = (None, None) if near is None else degrees(near)
     wanted = {"class": plain(classes), "ra": ra, "dec": dec, "radius_arcsec": arcseconds(radius)}
     for name, value in others.items():
-        unit = "deg" if name in ("ra", "dec") else UNITS.get(name.rpartition("_")[2])
+        unit = unit_of(name)
         wanted[name] = plain(_in(value, unit) if unit else value)
     return {name: value for name, value in wanted.items() if value is not None}
