@@ -132,6 +132,9 @@ SHIPPED_PROGRAMMES = {
         half_life_days=1,
         max_silence_days=14,
     ),
+    "learning": Programme(
+        goal="confirm", values=_ANYTHING_IN_PLACE, score="learning", observations=("spectrum",)
+    ),
     "anomalies": Programme(
         goal="confirm", values=_ANYTHING_IN_PLACE, score="anomaly", observations=("spectrum",)
     ),

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from broker.classify.adapt.active import next_spectra
+from broker.classify.adapt.active import cost_of_type, next_spectra
 from broker.classify.adapt.features import PEAK_MAG, Grid
 from broker.classify.adapt.fluxes import band_wavelengths
 from broker.classify.adapt.layer import labels_seen
@@ -27,7 +27,7 @@ from tocsin.cli.output import emit
 
 app = new_app()
 
-COLUMNS = ("object_id", "lesson", "class_id", "probability", "peak_mag", "minutes")
+COLUMNS = ("object_id", "lesson", "class_id", "probability", "peak_mag", "cost")
 
 
 @app.command()
@@ -68,20 +68,18 @@ def learn(
     labelled = [
         bool(x) or name in seen for name, x in zip(objects.ids, objects.labels, strict=True)
     ]
-    cost, minutes = np.where(np.isnan(peak_mag) | labelled, np.inf, 1.0), None
-    if telescope:
-        if telescope.spectrograph is None:
-            raise InvalidInputError(f"the asset {asset} has no spectrograph", "asset")
-        exposure_s = telescope.spectrograph.exposure_s(np.nan_to_num(peak_mag))
-        limit_mag = telescope.spectrograph.limit_mag(exposure_s)
-        minutes = telescope.minutes(exposure_s)
-        typed = telescope.spectrograph.chance_of_type(np.nan_to_num(peak_mag), limit_mag)
-        cost *= minutes / np.maximum(typed, 1e-9)
+    if telescope and not telescope.spectrograph:
+        raise InvalidInputError(f"the asset {asset} has no spectrograph", "asset")
+    cost = cost_of_type(telescope, peak_mag) if telescope else np.ones(len(objects))
+    cost[np.isnan(peak_mag) | labelled] = np.inf
     values = dict.fromkeys(classes or tree.nested, 1.0)
     picks, lessons = next_spectra(leaves, tree, values, features, cost, count)
-    rows = [
-        (objects.ids[i], lesson, tree.leaves[leaves[i].argmax()], leaves[i].max(), peak_mag[i])
-        + (None if minutes is None else minutes[i],)
-        for i, lesson in zip(picks.tolist(), lessons.tolist(), strict=True)
-    ]
-    emit([dict(zip(COLUMNS, row, strict=True)) for row in rows], form, COLUMNS)
+    columns = (
+        [objects.ids[i] for i in picks],
+        lessons.tolist(),
+        [tree.leaves[best] for best in leaves[picks].argmax(axis=1)],
+        *(each[picks].tolist() for each in (leaves.max(axis=1), peak_mag, cost)),
+    )
+    emit(
+        [dict(zip(COLUMNS, row, strict=True)) for row in zip(*columns, strict=True)], form, COLUMNS
+    )

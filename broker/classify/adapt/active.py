@@ -4,16 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from broker.classify.adapt.features import Grid
-from broker.classify.adapt.fluxes import known_bands
 from broker.classify.adapt.layer import leaves_under
 from broker.classify.perceptron import Encoding
+from broker.followup.assets import Asset
 from schemas.arrays import FloatArray, IntArray
-from schemas.evidence import Evidence
 from schemas.tree import ClassTree
 
-NIGHT = 40
-"""More spectra than a programme takes in a night."""
 SHORTLIST = 40
 """Candidates kept for each place in a batch."""
 LIKENESS = 0.15
@@ -28,6 +24,15 @@ def expected_error(leaves: FloatArray, tree: ClassTree, values: Mapping[str, flo
     """
     weights = (leaves_under(tree, list(values)).T * [*values.values()]).max(axis=1)
     return np.asarray((leaves * (1 - leaves)) @ weights)
+
+
+def cost_of_type(asset: Asset, mag: FloatArray) -> FloatArray:
+    """What a spectrograph spends for each type that it gets of sources this bright."""
+    assert asset.spectrograph
+    mag = np.nan_to_num(mag, nan=40)
+    exposure_s = asset.spectrograph.exposure_s(mag)
+    typed = asset.spectrograph.chance_of_type(mag, asset.spectrograph.limit_mag(exposure_s))
+    return asset.cost_per_min * asset.minutes(exposure_s) / np.maximum(typed, 1e-9)
 
 
 def diverse_batch(
@@ -75,22 +80,3 @@ def next_spectra(
     lesson = expected_error(leaves, tree, values)
     picks, kept = diverse_batch(lesson / cost, features, size)
     return picks, lesson[picks] * kept
-
-
-def lesson_scores(
-    evidence: Evidence,
-    leaves: FloatArray,
-    tree: ClassTree,
-    values: Mapping[str, float],
-    cost: FloatArray | None = None,
-) -> FloatArray:
-    """For a follow-up programme: each object's lesson if it is in the next batch, or else 0."""
-    scores = np.zeros(len(evidence))
-    cost = np.ones(len(evidence)) if cost is None else cost
-    worth = np.nan_to_num(expected_error(leaves, tree, values) / cost)
-    rows = np.argsort(-worth, kind="stable")[: SHORTLIST * NIGHT]
-    if bands := known_bands(shortlist := evidence.take(rows)):
-        features = Grid.spanning(bands, {}).describe(shortlist).features
-        picks, lessons = next_spectra(leaves[rows], tree, values, features, cost[rows], NIGHT)
-        scores[rows[picks]] = lessons
-    return scores

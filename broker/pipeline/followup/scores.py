@@ -5,6 +5,7 @@ from collections.abc import Callable
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup.counterparts import counterpart_scores
 from broker.pipeline.followup.entries import Score
+from broker.pipeline.followup.lessons import lesson_scores
 
 Scorer = Callable[[Broker, float, float | None], dict[str, Score]]
 """Takes the time of the question, and the time up to which evidence counts (None for all).
@@ -14,4 +15,5 @@ It returns the objects to consider, by id. It is called for every question, so i
 
 SCORERS: dict[str, Scorer] = {
     "counterpart": counterpart_scores,
+    "learning": lesson_scores,
 }
