@@ -169,6 +169,9 @@ class Status(BaseModel):
     workers: list[Health]
     sources: list[Health]
     outlets: list[Health]
+    drift: dict[str, float] = Field(
+        description="By survey, the share of its latest objects stranger than 95% of training."
+    )
     missing_catalog_kinds: list[str]
 
     @property

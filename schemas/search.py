@@ -19,7 +19,7 @@ def read_mjd(value: Any) -> Any:
     if not isinstance(value, str | int | float):
         return value
     try:
-        number = float(value)
+        number = float(str(value))
     except ValueError:
         try:
             return to_mjd(datetime.fromisoformat(str(value).strip().upper()))

@@ -1,33 +1,19 @@
 """Taking a finite run of packets through the whole pipeline, as `tocsin ingest` does."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import Receipt, take_in
 from broker.pipeline.relay import Relay
 from broker.pipeline.topics import STAGES
+from broker.stream.sources.batch import next_batch
 from schemas.alerts import Packet, Rejection
 from workers.processes import children
 from workers.settle import settle
 
-BATCH_PACKETS = 1000
-BATCH_BYTES = 64_000_000
 OWN_PROCESSES_FROM = 2000
 """For fewer alerts than this, starting processes costs more than the second core saves."""
-
-
-def batches(items: Iterable[Packet | Rejection]) -> Iterator[list[Packet | Rejection]]:
-    """The items in batches of bounded count and size."""
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        size += len((item if isinstance(item, Packet) else item.packet).data)
-        if len(batch) == BATCH_PACKETS or size >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def ingest(
@@ -36,7 +22,8 @@ def ingest(
     """Return once every alert is queryable, whether or not workers were running."""
     with ExitStack() as stack:
         accepted, unheld, relay = 0, None, Relay(broker)
-        for batch in batches(items):
+        remaining = iter(items)
+        while batch := next_batch(remaining):
             receipt = take_in(broker, batch)
             on_receipt(receipt)
             accepted += len(receipt.accepted)

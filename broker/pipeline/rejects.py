@@ -15,6 +15,8 @@ from schemas.records import RejectedPacket
 from schemas.times import from_mjd, now_mjd
 
 TEXT_LIMIT = 1000
+QUOTED_BYTES = 8_000_000
+"""A larger packet would not fit a message of the rejected topic, and is in the archive alone."""
 
 
 def identify(packet: Packet) -> str:
@@ -48,12 +50,13 @@ def keep(broker: Broker, rejections: Sequence[Rejection]) -> None:
         "received_mjd": [now_mjd()] * len(new),
         "packet": broker.packets.append(data),
     }
+    quoted = [packet if len(packet) <= QUOTED_BYTES else None for packet in data]
     fields = ("id", "origin", "reason", "data_base64")
     broker.log.publish(
         REJECTED,
         [
             Message(msgspec.json.encode(dict(zip(fields, values, strict=True))))
-            for values in zip(new, origins, reasons, data, strict=True)
+            for values in zip(new, origins, reasons, quoted, strict=True)
         ],
     )
     with broker.database.write() as connection:

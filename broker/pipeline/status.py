@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from sqlalchemy import select
 
 from broker.pipeline.broker import Broker
-from broker.pipeline.drift import drift_notes
+from broker.pipeline.drift import drift, drift_notes
 from broker.pipeline.topics import STAGES, lag
 from broker.store import health, tables
 from schemas.errors import UnavailableError
@@ -63,5 +63,6 @@ def status(broker: Broker) -> Status:
         workers=parts["worker"],
         sources=parts["source"],
         outlets=parts["outlet"],
+        drift=drift(broker),
         missing_catalog_kinds=list(broker.archives.missing_kinds()),
     )

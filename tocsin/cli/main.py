@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so `--help` is instant."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -7,6 +8,7 @@ from schemas.errors import TocsinError
 
 COMMANDS = {
     "demo": "Serve a simulated night, in a home of its own.",
+    "init": "Write a tocsin.toml that shows the settings.",
     "ingest": "Take files, folders and tar archives through the whole pipeline.",
     "inspect": "Parse packets and print what they hold, storing nothing.",
     "show": "Print one object.",
@@ -19,6 +21,8 @@ COMMANDS = {
     "status": "Print the health of sources and stages.",
     "token": "Create, list and revoke access tokens.",
     "rejected": "List the packets that could not be used, and try them again.",
+    "backup": "Copy a home, which may be running, into a folder.",
+    "restore": "Fill a new home from a backup.",
     "catalog": "Add, fetch and list archival catalogues.",
     "trigger": "List a trigger's optical candidates, or add its sky map.",
     "classify": "Classify a light-curve file or a data set.",
@@ -32,6 +36,9 @@ COMMANDS = {
     "artifacts": "Score detections as real or bogus.",
 }
 """Each is the Typer application `app` in the module of the same name."""
+
+PIPELINE_COMMANDS = ("demo", "ingest", "serve", "worker")
+"""They use the cores by running processes, which libraries' thread pools would only crowd."""
 
 
 def usage() -> str:
@@ -61,6 +68,8 @@ def run() -> None:
     if name not in COMMANDS:
         print(f"error: there is no command {name!r}.\n\n{usage()}", file=sys.stderr)
         sys.exit(2)
+    if name in PIPELINE_COMMANDS:
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         import_module(f"tocsin.cli.{name}").app(options, prog_name=f"tocsin {name}")
     except TocsinError as error:

@@ -6,7 +6,7 @@ import typer
 
 from schemas.errors import InvalidInputError
 from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
-from workers.processes import WORKERS, work
+from workers.processes import PROCESSES, WORKERS, work
 
 app = new_app()
 
@@ -16,8 +16,12 @@ def worker(
     names: Annotated[list[str], typer.Argument(help=f"One or more of {', '.join(WORKERS)}.")],
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
-    """Run a worker until it is stopped. On Kafka, any number share the work."""
+    """Run a worker until it is stopped. On Kafka, any number share the work.
+
+    ingest also runs sources; chores also runs relay and outlets.
+    """
     for name in names:
         if name not in WORKERS:
             raise InvalidInputError(f"no worker is called {name!r}; try {', '.join(WORKERS)}")
-    work(home, names)
+    companions = {first: others for first, *others in PROCESSES}
+    work(home, sorted({*names, *(other for name in names for other in companions.get(name, ()))}))

@@ -22,10 +22,10 @@ def is_current(connection: Connection) -> bool:
     return bool(found == known[-1])
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = "head") -> None:
     """Apply the revisions that the database lacks, in the caller's transaction."""
     from alembic import command, config
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    command.upgrade(settings, "head")
+    command.upgrade(settings, revision)
