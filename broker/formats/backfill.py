@@ -22,9 +22,9 @@ def read(notice: Notice) -> list[Draft]:
     draft.mjd = draft.issued_mjd = history.issued_mjd
     for old in history.points:
         stated = (old.mag, old.mag_err, old.limit_mag, old.ref_mag)
-        mag, error, limit, reference = (nan if value is None else value for value in stated)
+        mag, mag_err, limit, reference = (nan if value is None else value for value in stated)
         draft.measure(
-            Point(old.mjd, old.band, mag, error, limit, Origin.HISTORY, old.sign, reference)
+            Point(old.mjd, old.band, mag, mag_err, limit, Origin.HISTORY, old.sign, reference)
         )
     draft.details = {"backfill_from": history.service, "photometry_points": len(draft.points)}
     return [draft]

@@ -15,6 +15,7 @@ from broker.formats.files import walk
 from broker.simulate.packets import voevent_packet, ztf_packet
 from schemas.alerts import Packet
 from schemas.errors import InvalidInputError
+from tests.formats.fuzz import mutate_bytes
 from tests.formats.reading import READER
 from tocsin.cli.inspect import app
 
@@ -61,6 +62,15 @@ def test_a_truncated_archive_keeps_what_came_before(tmp_path, mode, kept):
     assert len(packets) >= 15
     assert packets == list(files.values())[: len(packets)]
     assert "cut short" in last
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz", "w:bz2", "w:xz"])
+def test_no_mutant_of_an_archive_raises(tmp_path, mode):
+    path = archive(tmp_path / "night", {"é" * 120: b"one", "b": b"two"}, mode)
+    sound, draws = path.read_bytes()[:3500], random.Random(0)
+    for _ in range(300):
+        path.write_bytes(mutate_bytes(sound, draws))
+        assert all(item.origin.isprintable() for item in walk([path]) if isinstance(item, Packet))
 
 
 def test_a_damaged_file_is_kept_with_its_bytes(tmp_path):

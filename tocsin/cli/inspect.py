@@ -11,6 +11,7 @@ from broker.formats.files import walk
 from broker.formats.reader import PacketReader
 from broker.formats.render import render_alerts
 from schemas.alerts import Rejection
+from schemas.errors import InvalidInputError
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, remark
 
@@ -59,11 +60,11 @@ def inspect(
     if form is not Format.JSON:
         emit(rows, form, COLUMNS_FOR_PEOPLE)
     if not found:
-        remark("error: no alert could be read")
         raise typer.Exit(1)
 
 
 def _alerts(reader: PacketReader, paths: list[Path]) -> Iterator[dict[str, Any]]:
+    item = None
     for item in walk(paths):
         if isinstance(item, Rejection):
             rejections = [item]
@@ -74,3 +75,5 @@ def _alerts(reader: PacketReader, paths: list[Path]) -> Iterator[dict[str, Any]]
                 yield alert | {"origin": item.origin}
         for rejection in rejections:
             remark(f"{rejection.packet.origin}: {rejection.reason}")
+    if item is None:
+        raise InvalidInputError("there are no files at these paths", "paths")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection, Mapping
 
 from broker.formats.draft import Draft, Point, number, real_magnitude, web_address
 from broker.formats.identity import SIMULATED_NAMESPACE
@@ -100,7 +101,7 @@ def _read_trigger(document: Document, publisher: Publisher) -> None:
             if (kind := group.get("type", "").lower()) in ("classification", "properties"):
                 stated = {p.get("name", ""): value_of(p) for p in group.iterchildren("{*}Param")}
                 draft.describe(**{kind: probabilities(stated)})
-    says_so = params.get("AlertType") == "Retraction" or params.get("retraction") == "1"
+    says_so = _flagged(params, publishers.RETRACTION_FLAGS)
     if says_so and not any(citation.cite == "retraction" for citation in draft.citations):
         draft.citations.append(Citation("retraction", draft.source_id or draft.id))
 
@@ -176,11 +177,14 @@ def _retracted_kind(draft: Draft) -> Kind:
     return Kind.NOTICE
 
 
+def _flagged(params: Params, flags: Mapping[str, Collection[str]]) -> bool:
+    return any(params[name].lower() in flags[name] for name in flags if name in params)
+
+
 def _says_test(document: Document, publisher: Publisher | None) -> bool:
     params = document.params
-    for name, values in publishers.TEST_FLAGS.items():
-        if name in params and params[name].lower() in values:
-            return True
+    if _flagged(params, publishers.TEST_FLAGS):
+        return True
     if publisher is None:
         return False
     if publisher.trigger_class == "gw":

@@ -140,9 +140,12 @@ PUBLISHERS = {
 PLACEHOLDER_NUMBERS = frozenset({"", "0", "-1", "99999", "599999", "16777215", "2147483647"})
 """Trigger numbers that unrelated packets share."""
 
+_YES, _NO = ("true", "1"), ("false", "0")
+RETRACTION_FLAGS = {"AlertType": ("retraction",), "Retraction": _YES, "retraction": _YES}
+"""Params by which a trigger withdraws its own event, whatever it cites."""
 TEST_FLAGS = {
-    **dict.fromkeys(("Test", "Test_Notice", "Test_Submission", "HardwareInj"), ("true", "1")),
-    "isRealAlert": ("false", "0"),
+    **dict.fromkeys(("Test", "Test_Notice", "Test_Submission", "HardwareInj"), _YES),
+    "isRealAlert": _NO,
 }
 """Params by which a packet says that it is a test, whatever its role."""
 TEST_NAME = re.compile(r"(?i)(?<![a-z])test(?![a-z])")
