@@ -12,10 +12,12 @@ from sqlalchemy import ColumnElement, Connection, LargeBinary, and_, false, func
 
 from broker.store import bulk
 from broker.store.tables import models, objects
-from schemas.arrays import FloatArray
+from schemas.arrays import FloatArray, IntArray
 from schemas.tree import ClassTree
 
 FLOAT = np.dtype(">f4")
+PLAUSIBLE = 0.05
+_BITS = 63
 
 Trees = dict[str, ClassTree]
 """The tree of each model version that has written to the store."""
@@ -41,6 +43,14 @@ def pack(probabilities: FloatArray) -> list[bytes | None]:
         None if missing else data[i * width : (i + 1) * width]
         for i, missing in enumerate(np.isnan(probabilities[:, 0]).tolist())
     ]
+
+
+def plausible(probabilities: FloatArray) -> IntArray:
+    """For each row, a bit for every class that reaches `PLAUSIBLE`; a large tree shares bits."""
+    bits = 1 << np.arange(probabilities.shape[1]) % _BITS
+    reaches = probabilities.astype(FLOAT) >= np.float32(PLAUSIBLE)
+    masks: IntArray = np.bitwise_or.reduce(reaches * bits, axis=1)
+    return masks
 
 
 def unpack(
@@ -69,18 +79,23 @@ def by_class(value: bytes | None, tree: ClassTree) -> dict[str, float]:
 def at_least(known: Trees, class_id: str, probability: float) -> ColumnElement[bool]:
     """The objects with at least this probability of a class."""
     threshold = np.array(probability + 0.0, FLOAT).tobytes()
-    starts: dict[int, list[str]] = {}
+    places: dict[int, list[str]] = {}
     for version, tree in known.items():
         if class_id in tree.ids:
-            starts.setdefault(tree.ids.index(class_id) * FLOAT.itemsize + 1, []).append(version)
-    return or_(
+            places.setdefault(tree.ids.index(class_id), []).append(version)
+
+    def stored(place: int) -> ColumnElement[bytes]:
+        start = place * FLOAT.itemsize + 1
+        return func.substr(objects.c.probabilities, start, FLOAT.itemsize, type_=LargeBinary)
+
+    exact = or_(
         false(),
         *(
-            and_(
-                objects.c.model_version.in_(versions),
-                func.substr(objects.c.probabilities, start, FLOAT.itemsize, type_=LargeBinary)
-                >= threshold,
-            )
-            for start, versions in starts.items()
+            and_(objects.c.model_version.in_(versions), stored(place) >= threshold)
+            for place, versions in places.items()
         ),
     )
+    if probability < PLAUSIBLE:
+        return exact
+    mask = sum({1 << place % _BITS for place in places})
+    return and_(objects.c.plausible.bitwise_and(mask) != 0, exact)

@@ -90,6 +90,7 @@ def save(connection: Connection, results: Classified) -> None:
         **shared,
         "last_mjd": np.nan_to_num(summaries["last_mjd"]),
         "label": results.labels,
+        "plausible": probabilities.plausible(results.probabilities),
         "updated_mjd": [now] * size,
     }
     history: bulk.Columns = {

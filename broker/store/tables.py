@@ -130,8 +130,20 @@ objects = Table(
     Column("label", Text),
     Column("model_version", Text, nullable=False),
     Column("probabilities", LargeBinary),  # see broker.store.probabilities
+    Column("plausible", BigInteger),  # likewise
     Column("updated_mjd", Double, nullable=False),
-    Index("ix_objects_recent", "last_mjd", "id"),
+    # A search for something rare walks this index far, so it holds all that searches ask about.
+    Index(
+        "ix_objects_recent",
+        "last_mjd",
+        "id",
+        "kind",
+        "survey",
+        "first_mjd",
+        "last_mag",
+        "anomaly",
+        "plausible",
+    ),
     Index("ix_objects_class", "class_id", "last_mjd", "id"),
 )
 

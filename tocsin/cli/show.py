@@ -1,6 +1,6 @@
 """`tocsin show`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,14 +26,23 @@ def show(
     if url:
         with connected(url, token, home) as client:
             found = ObjectDetail.model_validate(client.object(name))
+            if form is Format.TABLE:
+                nodes = client.posterior(name, explain=True)["explanation"]
+                findings = [finding["text"] for finding in client.context(name)["findings"]]
     else:
         from broker.pipeline import objects
+        from broker.pipeline.annotate import describe
         from broker.pipeline.broker import Broker
 
         with Broker(home) as broker:
             found = objects.detail(broker, name)
+            if form is Format.TABLE:
+                nodes = objects.posterior(broker, name, explain=True).explanation
+                context = describe(broker, found.id, objects.load_one(broker, name).current)
+                findings = [finding.text for finding in context.findings]
     if form is Format.TABLE:
         _print(found)
+        _print_reasons(nodes or [], findings)
     else:
         emit(found.model_dump(mode="json"), form)
 
@@ -56,3 +65,20 @@ def _print(found: ObjectDetail) -> None:
     if rows:
         print()
         print_table(rows, list(rows[0]))
+
+
+def _print_reasons(nodes: list[dict[str, Any]], findings: list[str]) -> None:
+    rows = [
+        {
+            "for": node["favours"],
+            "bits": f"{voice['bits']:+.1f}",
+            "because": voice["text"],
+            "expert": voice["expert"],
+        }
+        for node in nodes
+        for voice in node["voices"]
+    ]
+    for table in (rows, [{"archives": finding} for finding in findings]):
+        if table:
+            print()
+            print_table(table, list(table[0]))

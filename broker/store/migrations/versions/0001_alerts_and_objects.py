@@ -140,11 +140,17 @@ def upgrade() -> None:
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("model_version", sa.Text(), nullable=False),
         sa.Column("probabilities", sa.LargeBinary(), nullable=True),
+        sa.Column("plausible", sa.BigInteger(), nullable=True),
         sa.Column("updated_mjd", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_objects_class", "objects", ["class_id", "last_mjd", "id"], unique=False)
-    op.create_index("ix_objects_recent", "objects", ["last_mjd", "id"], unique=False)
+    op.create_index(
+        "ix_objects_recent",
+        "objects",
+        ["last_mjd", "id", "kind", "survey", "first_mjd", "last_mag", "anomaly", "plausible"],
+        unique=False,
+    )
     op.create_index(op.f("ix_objects_zone"), "objects", ["zone"], unique=False)
     op.create_table(
         "revisions",

@@ -1,0 +1,116 @@
+"""The whole pipeline against the yardsticks: python -m benchmarks.pipeline [CASE...]."""
+
+import argparse
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+from benchmarks import loads
+from benchmarks.deployment import Deployment
+from benchmarks.serving import seconds_to_ingest, serving
+from broker.pipeline.broker import Broker
+from broker.pipeline.intake import take_in
+from broker.simulate.packets import Measurement, ztf_packet
+from schemas.alerts import Packet
+from workers.settle import settle
+
+LOADS = {
+    "ztf": (loads.ztf_load, loads.avro_yardstick),
+    "voevent": (loads.voevent_load, loads.voevent_yardstick),
+    "rubin": (loads.rubin_load, loads.avro_yardstick),
+}
+RUNS = 3
+
+
+def throughput(broker, folder, kind, count, title, runs=RUNS, first_seed=1):
+    """Time some loads, each beside its yardstick; print and return the median rate."""
+    load, yardstick = LOADS[kind]
+    rates, ratios = [], []
+    for seed in range(first_seed, first_seed + runs):
+        packets = loads.write(load(count, seed), folder / "packets")
+        os.sync()
+        sample = [path.read_bytes() for path in islice(packets.iterdir(), count // 20)]
+        per_packet = yardstick(sample)
+        rates.append(count / seconds_to_ingest(broker, packets))
+        ratios.append(rates[-1] * per_packet)
+        shutil.rmtree(packets)
+    print(
+        f"{title}: {count:,} alerts in {count / statistics.median(rates):.1f} s,"
+        f" {statistics.median(rates):,.0f} alerts/s, {statistics.median(ratios):.2f}× the yardstick"
+        f" ({min(ratios):.2f} to {max(ratios):.2f}; yardstick {per_packet * 1e6:,.0f} µs)",
+        flush=True,
+    )
+    return statistics.median(rates)
+
+
+def embedded(folder, kind, count, title, runs=RUNS, first_seed=1):
+    with serving(folder / "home") as (broker, _):
+        throughput(broker, folder, kind, count, title, runs, first_seed)
+
+
+def distributed(folder):
+    folder.chmod(0o755)  # for PostgreSQL, which does not run as root
+    (folder / "kafka").mkdir()
+    deployment = Deployment(folder / "kafka")
+    try:
+        deployment.services("up")
+        with serving(deployment.broker.home) as (broker, _):
+            throughput(broker, folder, "ztf", 10_000, "ZTF on Kafka and PostgreSQL")
+    finally:
+        deployment.close()
+
+
+def long_curves(folder):
+    """One more alert for each of some objects, with curves of growing length; simulated points."""
+    objects = 40
+    with Broker(folder / "long") as broker:
+        for size in (10, 100, 1000, 10_000):
+            history = [
+                Measurement(58_000 + 0.3 * i, "gr"[i % 2], 18 + i * 7 % 11 / 10)
+                for i in range(size)
+            ]
+            for visit, points in enumerate((history, history[-30:])):
+                packets = [
+                    ztf_packet(
+                        size * 1000 + 2 * i + visit,
+                        f"ZTF{size}n{i}",
+                        ra=i,
+                        mjd=61_001 + visit,
+                        history=points,
+                    )
+                    for i in range(objects)
+                ]
+                start = time.process_time()
+                take_in(broker, [Packet(data, "long") for data in packets])
+                settle(broker)
+            if size > 10:  # the first size warms up
+                cost = (time.process_time() - start) / objects
+                print(f"A curve of {size:,} points: {cost * 1e3:.2f} ms an alert")
+
+
+CASES = {
+    "ztf": lambda folder: embedded(folder, "ztf", 15_000, "ZTF"),
+    "burst": lambda folder: embedded(folder, "ztf", 40_000, "A burst of ZTF", 1, 10),
+    "voevent": lambda folder: embedded(folder, "voevent", 20_000, "VOEvent", first_seed=20),
+    "rubin": lambda folder: embedded(
+        folder, "rubin", 2000, "Rubin, a year of history", first_seed=30
+    ),
+    "kafka": distributed,
+    "long": long_curves,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    with tempfile.TemporaryDirectory() as folder:
+        for name in parser.parse_args().cases or CASES:
+            CASES[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
