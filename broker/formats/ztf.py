@@ -43,7 +43,7 @@ def _fill(table: Table, sightings: Records, points: Records) -> list[Header]:
     headers = []
     for (outer, inner), name in zip(table.keys.tolist(), table.names, strict=True):
         candid = str(outer or inner or "") if len(name) < NAME_BYTES else ""
-        headers.append(Header(candid, name.decode("latin-1") or candid, "ztf"))
+        headers.append(Header(candid, name.decode(errors="replace") or candid, "ztf"))
     return headers
 
 
