@@ -32,7 +32,9 @@ class Candidates(BaseModel):
     localisation: Basis = Field(description="What the credible levels rest on.")
     message: str | None = Field(description="What stands in the way of a full answer.")
     skymap_url: str | None
-    distance_mpc: float | None = Field(None, description="The sky map's, over the whole sky.")
+    distance_mpc: float | None = Field(
+        default=None, description="The sky map's, over the whole sky."
+    )
     distance_err_mpc: float | None = None
-    total: int = Field(0, description="How many there are; `data` holds up to `limit`.")
+    total: int = Field(default=0, description="How many there are; `data` holds up to `limit`.")
     data: list[Candidate] = []

@@ -110,7 +110,7 @@ class Asteroids:
 
     def covers(self, mjd: FloatArray) -> BoolArray:
         """Whether the orbits are used at these times."""
-        return np.abs(mjd - self.epoch_mjd) < self.span_days - 1
+        return np.asarray(np.abs(mjd - self.epoch_mjd) < self.span_days - 1)
 
     def nearest(self, sightings: Records, asked: BoolArray) -> Records:
         """For each `SIGHTING` asked about, the `PREDICTION` of the closest body, if one is near."""

@@ -53,7 +53,7 @@ def read_packets(sightings: Records, context: Records) -> None:
 def brightening_mag(peak: Records, archival_mag: FloatArray) -> FloatArray:
     """How far the total light stands above the source's usual, in the same band where known."""
     has_reference = (peak["ref_dist_arcsec"] <= SAME_SOURCE_ARCSEC) & np.isfinite(peak["ref_mag"])
-    lead = np.where(has_reference, peak["ref_mag"], archival_mag) - peak["mag"]
+    lead: FloatArray = np.where(has_reference, peak["ref_mag"], archival_mag) - peak["mag"]
     return np.where(peak["sign"] > 0, 2.5 * np.log10(1 + 10 ** (0.4 * lead.clip(-50, 50))), lead)
 
 

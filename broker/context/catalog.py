@@ -10,7 +10,7 @@ import numpy as np
 from broker.context.index import PLACE, Index
 from broker.context.meanings import ELLIPTICAL, by_leaf, weights_of
 from broker.context.recipe import Recipe
-from schemas.arrays import BoolArray, FloatArray, Records
+from schemas.arrays import BoolArray, FloatArray, Records, take
 
 SOURCE = np.dtype(
     [
@@ -88,5 +88,5 @@ class Catalog:
         rows = self.index.rows
         for before, after in product(("\0", ALSO), repeat=2):
             if (place := self._names.find((before + name + after).encode())) >= 0:
-                return rows[rows["name_at"] == self._names.rfind(b"\0", 0, place + 1) + 1]
+                return take(rows, rows["name_at"] == self._names.rfind(b"\0", 0, place + 1) + 1)
         return rows[:0]

@@ -146,7 +146,7 @@ def _map_answers(found: Inquiry) -> Iterator[Answer]:
 def _weighed(text: str, ratio: FloatArray, *, capped: bool = True) -> Finding:
     """Name the class that a likelihood ratio sets furthest apart from the rest."""
     bits = np.log2(np.maximum(ratio, ratio.max() / STRONGEST) if capped else ratio)
-    # Medians, so that the few classes which a match leaves to pure chance do not set the tone.
+    # A median, so that the few classes which a match leaves to pure chance do not set the tone.
     sides = TREE.membership.T.astype(bool)
     contrast = np.array([bits[side].mean() - np.median(bits[~side]) for side in sides])
     best = int(np.argmax(np.abs(contrast) * sides.sum(axis=1) ** 0.25))

@@ -31,7 +31,8 @@ def fetchable() -> dict[str, Recipe]:
 
 def choose(names: list[str]) -> dict[str, Recipe]:
     """The recipes that these names, or `starter`, stand for."""
-    known, chosen = fetchable(), {}
+    known = fetchable()
+    chosen: dict[str, Recipe] = {}
     for asked in names:
         name = ALIASES.get(asked.lower(), asked.lower())
         if name == STARTER:
@@ -63,7 +64,11 @@ def fetch(
     )
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, prefix=f".{name}.") as file:
+        for interrupted in folder.glob(f".{name}.*.download"):
+            interrupted.unlink()
+        with tempfile.NamedTemporaryFile(
+            dir=folder, prefix=f".{name}.", suffix=".download"
+        ) as file:
             with httpx.stream(url=url, timeout=TIMEOUT_S, **request) as reply:
                 if not reply.is_success:
                     raise httpx.HTTPError(f"the server answered {reply.status_code}")

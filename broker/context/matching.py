@@ -45,7 +45,8 @@ def match_odds(separation: FloatArray, error: FloatArray, density_deg2: FloatArr
 def first_of_each(owners: IntArray, *keys: FloatArray | BoolArray) -> IntArray:
     """For each owner, the index of its item with the least keys; the first key counts most."""
     order = np.lexsort((*keys[::-1], owners))
-    return order[np.diff(owners[order], prepend=-1) != 0]
+    firsts: IntArray = order[np.diff(owners[order], prepend=-1) != 0]
+    return firsts
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,8 @@ class Localisation(msgspec.Struct, frozen=True):
     embedded: bool = False
     url: str | None = None
     added_packet: str | None = None
+    digest: int = 0
+    """Of the leading notice, so that a revised notice is a different localisation."""
 
     @property
     def window_days(self) -> float:
@@ -57,4 +59,5 @@ def localise(lead: Any, notices: Sequence[Header], retracted: bool) -> Localisat
         embedded=bool(latest.get("has_skymap")),
         url=str(latest.get("skymap_url") or "") or None,
         added_packet=next(added, None),
+        digest=int(lead["digest"]),
     )

@@ -26,10 +26,21 @@ BACKFILL = "backfill"
 _MATCHES = msgspec.msgpack.Decoder(list[Match])
 
 
+def context_version(broker: Broker) -> str:
+    """A label for the catalogues and remote services that context now comes from."""
+    return _version(broker, broker.archives.version)
+
+
+def _version(broker: Broker, catalogs: str) -> str:
+    settings = broker.settings.context
+    services = [archive.key for archive in settings.remote] + [BACKFILL] * bool(settings.backfill)
+    return " ".join([catalogs, *services])
+
+
 def annotate(
     broker: Broker, object_ids: list[str], objects: Current, at_mjd: float = np.inf
 ) -> tuple[str, Records]:
-    """The version of the archives, and one `CONTEXT` for each object as of `at_mjd`."""
+    """The `context_version`, and one `CONTEXT` for each object as of `at_mjd`."""
     archives = broker.archives
     context = archives.annotate(
         objects.leads,
@@ -41,7 +52,7 @@ def annotate(
     best = context["trigger_credible_level"]
     for _, _, levels in coincidences(broker, objects):
         best[:] = np.fmin(best, levels)
-    return archives.version, context
+    return _version(broker, archives.version), context
 
 
 def describe(broker: Broker, object_id: str, one: Current) -> Description:
@@ -129,4 +140,7 @@ def questions(
     wanted = {archive.key: _askable(objects) for archive in settings.remote}
     if settings.backfill:
         wanted[BACKFILL] = summarise(objects)["truncated"] & (objects.leads["survey"] == b"ztf")
-    return {key: [object_ids[i] for i in np.flatnonzero(which)] for key, which in wanted.items()}
+    return {
+        key: [object_ids[i] for i in np.flatnonzero(which).tolist()]
+        for key, which in wanted.items()
+    }

@@ -13,7 +13,6 @@ from broker.objects.current import Current
 from broker.pipeline.broker import Broker
 from broker.store import alerts, bulk
 from broker.store.context import triggers
-from broker.stream.log import PacketArchive
 from schemas.alerts import Kind, Origin
 from schemas.arrays import FloatArray
 from schemas.errors import InvalidInputError, NotFoundError, TooLargeError
@@ -45,24 +44,26 @@ def trigger_rows(object_ids: Sequence[str], objects: Current) -> bulk.Columns:
 
 def region_of(broker: Broker, where: Localisation) -> tuple[SkyMap | Circle | None, str | None]:
     """A trigger's map, or else its circle; and why a map that it has could not be used."""
-    packet, embedded = where.added_packet, where.added_packet is None and where.embedded
-    if embedded:
-        with broker.database.read() as connection:
-            packet = alerts.revisions_of(connection, where.notice_id)[-1].packet
-    if packet is None:
+    if not (where.added_packet or where.embedded):
         return where.circle, None
-    found = _sky_map(broker.packets, packet, embedded)
+    try:
+        found = _sky_map(broker, where)
+    except NotFoundError as error:  # not remembered: intake registers a notice after passing it on
+        found = str(error)
     return (where.circle, found) if isinstance(found, str) else (found, None)
 
 
-@lru_cache(64)
-def _sky_map(packets: PacketArchive, reference: str, embedded: bool) -> SkyMap | str:
+@lru_cache(256)
+def _sky_map(broker: Broker, where: Localisation) -> SkyMap | str:
     from broker.formats.attachments import skymap
 
     try:
-        data = packets.read(reference)
-        return SkyMap.read((skymap(data) or b"") if embedded else data)
-    except (InvalidInputError, NotFoundError, TooLargeError) as error:
+        if where.added_packet:
+            return SkyMap.read(broker.packets.read(where.added_packet))
+        with broker.database.read() as connection:
+            packet = alerts.revisions_of(connection, where.notice_id)[-1].packet
+        return SkyMap.read(skymap(broker.packets.read(packet)) or b"")
+    except (InvalidInputError, TooLargeError) as error:
         return str(error)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import bindparam, or_, select, update
 
 from broker.objects.current import current
-from broker.pipeline.annotate import BACKFILL, Errands, annotate, questions
+from broker.pipeline.annotate import Errands, annotate, context_version, questions
 from broker.pipeline.broker import Broker
 from broker.pipeline.coincidence import LONGEST_WINDOW_DAYS
 from broker.pipeline.topics import publish_objects
@@ -51,15 +51,15 @@ def _reannotate(broker: Broker, object_ids: Collection[str]) -> list[str]:
 
 
 def _next_ids(broker: Broker, after: str) -> list[str]:
-    column = tables.dossiers.c.object_id
+    """The next objects whose context was written under other catalogues or settings."""
+    object_id, version = tables.dossiers.c["object_id", "context_version"]
+    query = select(object_id).where(object_id > after, version != context_version(broker))
     with broker.database.read() as connection:
-        return list(
-            connection.scalars(select(column).where(column > after).order_by(column).limit(BATCH))
-        )
+        return list(connection.scalars(query.order_by(object_id).limit(BATCH)))
 
 
 def reannotate_all(broker: Broker) -> int:
-    """Look every object up again, and count those whose context changed."""
+    """Look every outdated object up again, and count those whose context changed."""
     changed, object_ids = 0, [""]
     while object_ids := _next_ids(broker, object_ids[-1]):
         changed += reannotate(broker, object_ids)
@@ -68,22 +68,20 @@ def reannotate_all(broker: Broker) -> int:
 
 def sweep(broker: Broker) -> bool:
     """A chore: take stored objects through changed catalogues or settings, a batch at a time."""
-    settings = broker.settings.context
-    services = [archive.key for archive in settings.remote] + [BACKFILL] * bool(settings.backfill)
-    version = " ".join([broker.archives.version, *services])
+    version = context_version(broker)
     with broker.database.read() as connection:
         state = connection.execute(select(sweeps).where(sweeps.c.name == SWEEP)).first()
     after: str | None = ""
     # A change is only noted at first, so that batches which began before it can finish.
-    if under_way := bool(state and state.version == version):
-        assert state
+    under_way = state is not None and state.version == version
+    if state and under_way:
         if state.after is None:
             return False
         object_ids = _next_ids(broker, state.after)
         reannotate(broker, object_ids)
         after = object_ids[-1] if object_ids else None
     with broker.database.write() as connection:
-        row = {"name": [SWEEP], "version": [version], "after": [after]}
+        row: bulk.Columns = {"name": [SWEEP], "version": [version], "after": [after]}
         bulk.insert(connection, sweeps, row, "replace")
     return under_way and after is not None
 

@@ -18,8 +18,8 @@ BLOCK_BYTES = 1 << 24
 NUMBER = re.compile(r"[-+−]?[\d.,][\d.,:/eETZ+\- ]*")
 RULE = re.compile(r"[\s|,;:+]*[-=]{2}[-=\s|,;:+]*")
 """The line of dashes with which VizieR and Markdown end a header."""
-COMMENT = r"^#(\s|$|INFO|END)"
-"""A first cell that opens a comment, as `#12` and `#N/A` do not."""
+COMMENT = r"^#(\s|$|INFO|END)|^(?i:totals?:?)$"
+"""A first cell that opens a comment (as `#12` and `#N/A` do not) or a spreadsheet's totals."""
 SEPARATOR = b"separator"
 """The schema metadata that holds the separator."""
 
@@ -91,6 +91,7 @@ def scan_delimited(stream: BinaryIO, expect: Collection[str]) -> Iterator[pa.Tab
     stream.seek(sum(map(len, raw[:first])))
 
     width, empty = len(header.names), True
+    blocks: Iterator[list[pa.Array]]
     if header.separator == " ":
         blocks = (_split_words(block, width) for block in scan_lines(stream))
     else:

@@ -123,6 +123,9 @@ def publishers(data):
         "VII/274": vizier("Name\tz", "5BZB J1000+2000\t     "),
         "VIII/65": vizier("NVSS", "100000+200000 "),
         "cat2rxs": vizier("2RXS", "2RXS J100000.0+200000"),
+        "gladep": vizier("GLADE+\tType\tBmag\tzhelio\tdL", "7\tG\t15.0\t0.01\t43.5"),
+        "NGC.csv": b"Name;Type;RA;Dec;MajAx;MinAx;PosAng;B-Mag;Hubble;Redshift\n"
+        b"NGC0001;G;10:00:00.00;+20:00:00.0;1.5;1.0;110;13.7;Sb;0.01\n",
         "GLADE+.txt": " ".join(glade).encode() + b"\n",
         "lambda_sfd": dust_file.getvalue(),
         "MPCORB": gzip.compress(b"MINOR PLANET CENTER ORBIT DATABASE\n\n------\n" + orbits),
@@ -135,11 +138,12 @@ def test_fetch_everything_from_a_local_server(data, server, tmp_path, folder):
     server.reply = lambda request: (200, next(files[x] for x in files if x in request.path))
     login = '[context.tns]\nbot_id = 7\nbot_name = "bell"\napi_key = "made-up"\n'
     (tmp_path / "tocsin.toml").write_text(login)
-    run(tmp_path, "fetch", "starter", "GLADE+", "tns", "--mirror", server.url)
+    run(tmp_path, "fetch", "starter", "--mirror", server.url)
+    assert Archives(folder).missing_kinds() == []
+    run(tmp_path, "fetch", "GLADE+", "tns", "--mirror", server.url)
 
     archives = Archives(folder)
     found = describe(archives, 150, 20, mjd=60_800)
-    assert archives.missing_kinds() == []
     assert [name for name, status in statuses(found).items() if status != "matched"] == ["mpcorb"]
     assert (found.values["ebv_mag"], found.values["host_distance_mpc"]) == (0.25, 43.5)
     assert server.requests[-1].body == b"api_key=made-up"

@@ -33,6 +33,7 @@ def read(data):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("-", "−"),
         "My targets,,\nExported,2024-01-01,\n\n" + CLEAN + "\n  \n,,\n",
+        CLEAN + "Total,129.25,21.75\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "# " + CLEAN,
         "# by hand, at night, in haste\n" + CLEAN + "# the end\n",

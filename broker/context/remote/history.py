@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -12,7 +12,7 @@ from schemas.backfill import OldPoint
 from schemas.errors import UnavailableError
 from schemas.times import JD_MINUS_MJD
 
-BANDS = {1: "g", 2: "r", 3: "i"}
+BANDS: dict[int, Literal["g", "r", "i"]] = {1: "g", 2: "r", 3: "i"}
 FIELDS = ("jd", "fid", "magpsf", "sigmapsf", "diffmaglim", "isdiffpos", "magnr", "distnr")
 
 Rows = Iterator[dict[str, Any]]
@@ -27,7 +27,7 @@ def _alerce(address: str, name: str) -> Rows:
 
 def _fink(address: str, name: str) -> Rows:
     question = {"objectId": name, "output-format": "json", "withupperlim": "True"}
-    columns = ",".join(f"i:{field}" for field in FIELDS)
+    columns = ",".join(["d:tag", *(f"i:{field}" for field in FIELDS)])
     reply = request("POST", f"{address}/objects", json={**question, "columns": columns})
     if reply is None:
         raise UnavailableError("the service answered 404")

@@ -58,7 +58,7 @@ def read_reply(
 
 
 def _usual_columns(table: pa.Table) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for role in ("ra", "dec", "name", "type", "mag", "redshift"):
         names = [name for alias in ROLES[role] if (name := tables.find_column(table, [alias]))]
         if role in ("ra", "dec"):
