@@ -60,8 +60,17 @@ def plain(value: Any) -> Any:
 
 
 UNITS = {
-    **{"ra": "deg", "dec": "deg", "deg": "deg", "arcsec": "arcsec", "mpc": "Mpc"},
-    **{"days": "d", "s": "s", "mag": "mag", "mag_per_day": "mag/d", "njy": "nJy", "bits": "bit"},
+    "ra": "deg",
+    "dec": "deg",
+    "deg": "deg",
+    "arcsec": "arcsec",
+    "mpc": "Mpc",
+    "days": "d",
+    "s": "s",
+    "mag": "mag",
+    "mag_per_day": "mag/d",
+    "njy": "nJy",
+    "bits": "bit",
 }
 
 

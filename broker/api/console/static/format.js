@@ -18,7 +18,9 @@ export const signed = (value, digits = 2) => (value > 0 ? "+" : "") + fixed(valu
 export const count = (value) => value.toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const words = (id) => id.replaceAll("_", " ");
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** With a capital, unless it begins with a band or a name: g is not G. */
+export const sentence = (text) => text.replace(/^(?:[a-z]{2,}|a)(?=[ ,]|$)/, (word) => word[0].toUpperCase() + word.slice(1));
 
 /** Only what is certain is shown as 0% or 100%. */
 export function percent(share) {

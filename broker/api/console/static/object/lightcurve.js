@@ -18,7 +18,7 @@ const STYLES = {
   detection: { symbol: "circle", size: 7 },
   negative: { symbol: "circle-open", size: 7, note: "fainter than the reference" },
   followup: { symbol: "diamond", size: 11, note: "follow-up" },
-  limit: { symbol: "triangle-down", size: 7, opacity: 0.4, note: "5σ limit" },
+  limit: { symbol: "triangle-down", size: 9, opacity: 0.45, note: "5σ limit" },
 };
 
 function styleOf({ mag, sign, survey }) {

@@ -40,16 +40,15 @@ export function classTree({ probabilities, class_id, entropy_bits, model_version
   ];
 }
 
-/** Stacked shares of the leaves, one step for each revision. */
-export function history(all) {
-  const revisions = all.filter(({ probabilities }) => Object.keys(probabilities).length);
+/** Stacked shares of the leaves, one step for each alert or report. */
+export function history(revisions) {
   if (revisions.length < 2) {
     return empty("One posterior so far.", "Each new alert or reported result adds a step here.");
   }
   const shares = (id) => revisions.map(({ probabilities }) => probabilities[id] ?? 0);
   const leaves = [...classes.values()].filter(({ id, leaf }) => leaf && shares(id).some((p) => p >= CHARTED_FROM));
   const x = revisions.map(
-    ({ last_mjd, n_detections }, i) => `Step ${i + 1} · ${plural(n_detections, "detection")} to ${utc(last_mjd)}`,
+    ({ mjd, n_detections }, i) => `${i + 1}. ${utc(mjd)} UTC, ${plural(n_detections, "detection")}`,
   );
   const layer = (name, y, colour) => ({
     x,
@@ -61,16 +60,16 @@ export function history(all) {
   });
   const layers = leaves.map(({ id, name }) => layer(name, shares(id), classColour(id)));
   const rest = revisions.map((_, i) => Math.max(1 - layers.reduce((sum, { y }) => sum + y[i], 0), 0));
-  const ticks = x.map((_, i) => i).filter((i) => i % Math.ceil(x.length / 5) === 0);
+  const ticks = x.map((_, i) => i).filter((i) => i % Math.ceil(x.length / 4) === 0);
   const layout = {
     barmode: "stack",
-    bargap: x.length > 60 ? 0 : 0.06,
+    bargap: 0.06,
     hovermode: "x unified",
     legend: { traceorder: "normal" },
     xaxis: {
-      title: "Latest detection at each step (MJD)",
+      title: "After each alert or report (MJD)",
       tickvals: ticks.map((i) => x[i]),
-      ticktext: ticks.map((i) => fixed(revisions[i].last_mjd, 1)),
+      ticktext: ticks.map((i) => fixed(revisions[i].mjd, 1)),
       unifiedhovertitle: { text: "%{x}" },
     },
     yaxis: { tickformat: ".0%", range: [0, 1], fixedrange: true },
@@ -82,7 +81,7 @@ export function history(all) {
 /** A line of evidence, with the bits by which it counts for or against. */
 export function voice(bits, ...words) {
   const tone = Math.abs(bits ?? 0) < 0.05 ? "muted" : bits > 0 ? "good" : "bad";
-  return h("li", h("span.number", { class: tone }, bits == null ? "•" : signed(bits, 1)), h("span", words));
+  return h("li", h("span.number", { class: tone }, bits == null ? "•" : signed(bits, 1)), h("div", words));
 }
 
 function verdict({ node, children, favours, reached, voices, abstained }) {
@@ -92,7 +91,7 @@ function verdict({ node, children, favours, reached, voices, abstained }) {
     ".stack.tight",
     h("h3", className(favours), " ", h("small", `${percent(children[favours])} ${among}`)),
     reached
-      ? h("ul.voices", loudest.map(({ expert, bits, text }) => voice(bits, sentence(text), " ", h("small", expert))))
+      ? h("ul.voices", loudest.map(({ expert, bits, text }) => voice(bits, h("p", sentence(text)), h("small", sentence(expert)))))
       : h("p.muted", "No evidence reaches this far, so this is only the prior."),
     reached && abstained.length > 0 && h("details", h("summary.muted", `${plural(abstained.length, "expert")} abstained`), h("small", abstained.join("; "))),
   );

@@ -8,7 +8,7 @@ import { sexagesimal } from "../position.js";
 import { queryString } from "../route.js";
 
 const FINE_DEG = 1 / 60;
-const ANOMALOUS = 0.9;
+const ANOMALOUS = 0.99;
 
 /** Sites that know a source by its name, each with the pattern of the names that it takes. */
 const BY_NAME = [
@@ -54,7 +54,7 @@ export function heading(object) {
     h("h1", shortName(object.id)),
     verdictChip(object),
     object.label && h("span.chip.good", `Typed as ${className(object.label)}`),
-    object.anomaly >= ANOMALOUS && h("span.chip.bad", "Unlike any trained class"),
+    object.anomaly >= ANOMALOUS && h("span.chip", "Unusual light curve"),
   );
 }
 
@@ -72,6 +72,7 @@ export function summary(object) {
       [kind === "trigger" ? "Time (UTC)" : "Last seen (UTC)", when(object.last_mjd)],
       ["First seen (UTC)", kind !== "trigger" && when(object.first_mjd)],
       ["Detections", seen && [count(object.n_detections), " ", h("small", `in ${plural(object.n_alerts, "alert")}`)]],
+      ["Anomaly", object.anomaly?.toFixed(2)],
       ["Survey", object.survey],
       ["Also known as", aliases.join(", ")],
     ]),

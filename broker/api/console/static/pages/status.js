@@ -8,7 +8,7 @@ import { empty, panel } from "../parts/panel.js";
 import { table } from "../parts/table.js";
 
 const REFRESH_S = 5;
-const REJECTS = 25;
+const REJECTS = 10;
 
 const tile = (title, value, note) => h(".panel", h("small", title), h("span.headline", value), h("small", note));
 
@@ -60,8 +60,7 @@ async function rejects() {
   if (!rows.length) return empty("Nothing was rejected.", "A packet that cannot be read is kept, and listed here.");
   const columns = [
     ["When", ({ received_at }) => ago(received_at)],
-    ["Why", ({ reason }) => reason, "wrap"],
-    ["From", ({ origin }) => origin, "wrap"],
+    ["Why", ({ reason, origin }) => [h("p", sentence(reason)), h("small", origin)], "wrap"],
     ["Size", ({ size_bytes }) => plural(size_bytes, "byte"), "number.roomy"],
   ];
   return [table(columns, rows), h("small", "Their bytes are kept. To try them again: ", h("code", "tocsin rejected retry"))];

@@ -29,6 +29,7 @@ function themed({ xaxis, yaxis, legend, ...layout }) {
     gridcolor: line,
     zeroline: false,
     automargin: true,
+    ticklabelstandoff: 4,
     title: { text: title, standoff: 8 },
     ...rest,
   });

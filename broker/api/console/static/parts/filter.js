@@ -10,7 +10,7 @@ const MATCHES = Object.entries({
   radio: "Radio", xray: "X-ray", gamma: "Gamma-ray", asteroid: "Asteroid",
 });
 const KINDS = ["optical", "moving", "trigger"].map((kind) => [kind, sentence(kind)]);
-const everyClass = () => [...[...classes.values()].map(({ id, name }) => [id, name]), ...TRIGGERS];
+const everyClass = () => [...[...classes.values()].map(({ id, name, depth }) => [id, name, depth]), ...TRIGGERS];
 
 // Each kind of field: how it is drawn, and how its text is read for the API.
 const number = (label) => ({ read: Number, draw: (name, value) => field(label, { name, value, type: "number" }) });
@@ -24,7 +24,9 @@ const flag = (label) => ({
 const several = (label, options) => ({
   read: list,
   draw(name, value = "") {
-    const boxes = options().map(([id, words]) => checkbox(words, { name, value: id, checked: list(value).includes(id) }));
+    const boxes = options().map(([id, words, depth]) =>
+      h("div", { "--depth": depth }, checkbox(words, { name, value: id, checked: list(value).includes(id) })),
+    );
     return h("fieldset", h("legend", label), h(".choices", boxes));
   },
 });

@@ -19,6 +19,9 @@ export function menu(label, { value, wide, ...attributes }, options) {
   return labelled(label, h("select", { "aria-label": label, ...attributes }, items), wide);
 }
 
+/** The keys of an object, as a menu's options. */
+export const named = (known) => Object.keys(known).map((name) => [name, name]);
+
 export const checkbox = (words, attributes) =>
   h("label.check", h("input", { type: "checkbox", ...attributes }), words);
 

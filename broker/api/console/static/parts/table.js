@@ -20,8 +20,8 @@ export function facts(pairs) {
 
 export const bar = (share, colour) => h("span.bar", h("span", { "--share": share, "--colour": colour }));
 
-export const objectLink = (id) =>
-  h("a.name", { href: objectAddress(id), title: id, "data-key": `link ${id}` }, shortName(id));
+export const objectLink = (id, params) =>
+  h("a.name", { href: objectAddress(id, params), title: id, "data-key": `link ${id}` }, shortName(id));
 
 /** An IVORN without its authority, which every event of one publisher shares. */
 export const shortName = (id) => id.replace(/^ivo:\/\/.*#(?=.)/, "");
