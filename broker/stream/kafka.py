@@ -85,9 +85,13 @@ class KafkaLog:
         return GroupConsumer(self, topic, group, member)
 
     def is_held(self, topic: str, group: str) -> bool:
+        return self.members(group) > 0
+
+    def members(self, group: str) -> int:
+        """How many workers are in a group, counting any that died within the session timeout."""
         name = self._group_name(group)
         with self._admin.using() as admin:
-            return bool(_once_coordinated(admin.describe_groups, [name])[name]["members"])
+            return len(_once_coordinated(admin.describe_groups, [name])[name]["members"])
 
     def offsets(self, topic: str, which: Any) -> dict[int, int]:
         """For an `OffsetSpec`, or the first at or after a time in ms (-1 if there is none)."""

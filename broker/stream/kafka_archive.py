@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import count
 
@@ -13,9 +13,10 @@ from broker.stream import kafka_clients
 from broker.stream.kafka import PACKETS, KafkaLog
 from broker.stream.kafka_settings import KafkaSettings
 from broker.stream.log import Message
-from schemas.errors import NotFoundError
+from schemas.errors import ConflictError, InvalidInputError, NotFoundError
 
 CHUNK_BYTES = 1_000_000
+BLANKS_AT_ONCE = 10_000
 
 
 class KafkaArchive:
@@ -82,11 +83,41 @@ class KafkaArchive:
             raise errors.KafkaTimeoutError("no answer to a read")
 
     def chunks(self) -> Iterator[tuple[int, int, bytes]]:
-        """The partition, offset and bytes of every message that is kept now."""
+        """The partition, offset and bytes of every message that is kept now.
+
+        A partition that is dropped whole gives an empty message in the place of its last.
+        """
         ends = self.log.end(PACKETS)
         for partition, first in sorted(self.log.offsets(PACKETS, OffsetSpec.EARLIEST).items()):
+            if 0 < first == ends[partition]:
+                yield partition, first - 1, b""
             for offset in range(first, ends[partition]):
                 yield partition, offset, self.chunk(partition, offset)
+
+    def restore(self, chunks: Sequence[tuple[int, int, Callable[[], bytes]]]) -> None:
+        """Fill an empty topic with what `chunks` gave, each at the place that references name."""
+        if any(self.log.end(PACKETS).values()):
+            topic = self.log.topic_name(PACKETS)
+            raise ConflictError(
+                f"the topic {topic} is in use; delete it, or set a new topic_prefix"
+            )
+        width = len(self.log.partitions_of(PACKETS))
+        if (needed := max((partition + 1 for partition, _, _ in chunks), default=0)) > width:
+            raise InvalidInputError(f"the backup needs kafka.partitions = {needed}", "partitions")
+        firsts: dict[int, int] = {}
+        for partition, offset, read in chunks:
+            if partition not in firsts:  # stand-ins for what a retention had dropped
+                firsts[partition] = offset
+                for start in range(0, offset, BLANKS_AT_ONCE):
+                    blanks = [Message(b"", partition)] * min(offset - start, BLANKS_AT_ONCE)
+                    self.log.send(PACKETS, blanks)
+            value = read()
+            if self.log.send(PACKETS, [Message(value, partition)]) != [(partition, offset)]:
+                raise ConflictError("packets came in during the restore; stop the workers first")
+            if not value and offset == firsts[partition]:
+                firsts[partition] += 1
+        if firsts:
+            self.log.drop_before(PACKETS, firsts)
 
     def drop_before(self, cutoff: datetime) -> None:
         ends = self.log.end(PACKETS)

@@ -1,21 +1,26 @@
 """Where a Kafka cluster is and how to log in. Free of the client library, which loads slowly."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
-HOST_AND_PORT = r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:\d{1,5})?"
+HOST_AND_PORT = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d+))?")
 
 
-def _as_address(value: Any) -> Any:
-    text = ",".join(map(str, value)) if isinstance(value, list) else value
-    return text.replace("kafka://", "").replace(" ", "").rstrip("/") if type(text) is str else text
+def _as_address(value: Any) -> str:
+    parts = value if isinstance(value, list) else str(value).split(",")
+    parts = [re.sub(r"^(kafka|vtp)://|/$", "", str(part).strip()) for part in parts]
+    for part in parts or [""]:
+        if not (found := HOST_AND_PORT.fullmatch(part)):
+            raise ValueError("write it as host:port")
+        if found[1] and not 0 < int(found[1]) < 65_536:
+            raise ValueError("a port is from 1 to 65535")
+    return ",".join(parts)
 
 
-Address = Annotated[
-    str, BeforeValidator(_as_address), Field(pattern=rf"^{HOST_AND_PORT}(,{HOST_AND_PORT})*$")
-]
+Address = Annotated[str, BeforeValidator(_as_address)]
 Mechanism = Annotated[
     Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"],
     BeforeValidator(lambda name: str(name).upper()),

@@ -3,11 +3,11 @@
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from broker.stream.kafka_settings import HOST_AND_PORT, Address, KafkaAccess
+from broker.stream.kafka_settings import Address, KafkaAccess
 
 Topics = Annotated[
     list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._*?-]+$")]],
@@ -96,16 +96,16 @@ class Vtp(SourceSettings):
     module = "vtp"
 
     kind: Literal["vtp"]
-    address: str = Field(pattern=f"^{HOST_AND_PORT}$")
+    address: Address
     """`host:port`; the port is 8099 unless given."""
     ivorn: str = Field("ivo://tocsin/subscriber", pattern=r"^ivo://[!-~]+$")
     """What we call ourselves in replies."""
 
     @field_validator("address")
     @classmethod
-    def _possible_port(cls, address: str) -> str:
-        if (port := re.search(r":(\d+)$", address)) and not 0 < int(port[1]) < 65_536:
-            raise ValueError("a port is from 1 to 65535")
+    def _one_broker(cls, address: str) -> str:
+        if "," in address:
+            raise ValueError("a source has one broker; add a source for each")
         return address
 
 
@@ -134,6 +134,12 @@ class ZtfArchive(SourceSettings):
     """The first night, by its UTC date; unless set, the day before the source first ran."""
     until: date | None = None
     silent_after_hours: float = Field(240, gt=0)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.until and not (self.since and self.since <= self.until):
+            raise ValueError("until needs a since that is no later")
+        return self
 
 
 def _with_kinds(tables: Any) -> Any:

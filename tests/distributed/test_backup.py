@@ -1,0 +1,122 @@
+"""Backup, restore and retention, on each back end."""
+
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import select
+
+from broker.pipeline import rejects, retention
+from broker.pipeline.backup import back_up, restore
+from broker.pipeline.broker import Broker
+from broker.pipeline.intake import take_in
+from broker.simulate.packets import ztf_packet
+from broker.store import journal, tables
+from schemas.alerts import Packet
+from schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from tests.harness import command, feed, home_on, snapshot
+from workers.settle import settle
+
+BACK_ENDS = ["embedded", "kafka"]
+
+
+def alert(candid):
+    return ztf_packet(candid, f"ZTF26a{candid % 2}", ra=10 + candid % 2, mjd=61_000 + candid)
+
+
+def originals(broker):
+    """The bytes of each alert, or None where they are dropped."""
+
+    def read(reference):
+        try:
+            return broker.packets.read(reference)
+        except NotFoundError:
+            return None
+
+    with broker.database.read() as connection:
+        rows = connection.execute(select(*tables.alerts.c["id", "packet"])).all()
+    return {int(name): read(reference) for name, reference in rows}
+
+
+def days_later(broker, days, monkeypatch):
+    class Later(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(UTC) + timedelta(days=days)
+
+    monkeypatch.setattr(retention, "datetime", Later)
+    retention.drop_old_packets(broker)
+    broker.close()
+
+
+@pytest.mark.parametrize("broker", BACK_ENDS, indirect=True)
+def test_packets_are_dropped_only_by_a_retention_and_results_stay(broker, monkeypatch):
+    feed(broker, alert(1), b"no packet")
+    results = snapshot(broker)
+    days_later(broker, 9000, monkeypatch)
+    broker.settings.keep_packets_days = 30
+    days_later(broker, 29, monkeypatch)
+    assert (originals(broker), len(rejects.latest(broker, 9))) == ({1: alert(1)}, 1)
+    days_later(broker, 32, monkeypatch)
+    assert (originals(broker), rejects.latest(broker, 9)) == ({1: None}, [])
+    assert snapshot(broker) == results
+
+
+@pytest.mark.parametrize("backend", BACK_ENDS)
+def test_a_restored_home_is_whole_and_carries_on(backend, tmp_path, monkeypatch):
+    def while_an_alert_comes_in(running):
+        settle(running)
+        take_in(running, [Packet(alert(4), "meanwhile")])
+
+    with home_on(backend, tmp_path / "old") as home, Broker(home) as old:
+        feed(old, alert(1))
+        old.settings.keep_packets_days = 1
+        days_later(old, 3, monkeypatch)
+        feed(old, alert(2), alert(3), b"no packet")
+        (home / "token").write_text("the first token")
+        back_up(old, tmp_path / "backup", while_an_alert_comes_in)
+        settle(old)
+        at_backup = snapshot(old)
+        feed(old, alert(5))
+        afterwards = snapshot(old)
+        with pytest.raises(ConflictError, match="restore into"):
+            restore(tmp_path / "backup", home, settle)
+
+    with home_on(backend, tmp_path / "new") as home:
+        restore(tmp_path / "backup", home, settle)
+        with Broker(home) as new:
+            assert snapshot(new) == at_backup
+            assert originals(new) == {1: None} | {n: alert(n) for n in (2, 3, 4)}
+            assert feed(new, alert(4), alert(5)).accepted == ["5"]
+            assert snapshot(new) == afterwards
+            assert len(rejects.latest(new, 9)) == 1
+            with new.database.read() as connection:
+                assert journal.head(connection) == 5
+        assert (home / "token").read_text() == "the first token"
+
+
+def test_the_commands_bring_the_settings_back_too(embedded, tmp_path):
+    (embedded.home / "tocsin.toml").write_text("keep_packets_days = 7")
+    feed(embedded, alert(1))
+    subprocess.run(command("backup", tmp_path / "b", home=embedded.home), check=True)
+    subprocess.run(command("restore", tmp_path / "b", home=tmp_path / "new"), check=True)
+    with Broker(tmp_path / "new") as new:
+        assert (snapshot(new), new.settings.keep_packets_days) == (snapshot(embedded), 7)
+
+
+def test_what_cannot_be_restored_is_refused_before_anything_is_written(embedded, tmp_path):
+    folder, home = tmp_path / "backup", tmp_path / "new"
+    feed(embedded, alert(1))
+    back_up(embedded, folder, settle)
+    with pytest.raises(ConflictError, match="not empty"):
+        back_up(embedded, folder, settle)
+    home.mkdir()
+    (home / "tocsin.toml").write_text('kafka = "127.0.0.1:1"')
+    with pytest.raises(InvalidInputError, match="packets in files.* packets in Kafka"):
+        restore(folder, home, settle)
+    next(folder.glob("packets/*")).write_bytes(b"")
+    with pytest.raises(InvalidInputError, match="damaged: packets/"):
+        restore(folder, home, settle)
+    with pytest.raises(InvalidInputError, match="not a backup"):
+        restore(tmp_path, home, settle)
+    assert [path.name for path in home.iterdir()] == ["tocsin.toml"]

@@ -1,0 +1,27 @@
+"""`tocsin backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.pipeline.backup import back_up
+from broker.pipeline.broker import Broker
+from schemas.errors import InvalidInputError
+from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
+from tocsin.cli.output import remark
+from workers.settle import settle
+
+app = new_app()
+
+
+@app.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")], home: HomeOption = DEFAULT_HOME
+) -> None:
+    """Copy the database, packets, catalogues, models and settings. The broker may keep running."""
+    if not home.expanduser().is_dir():
+        raise InvalidInputError(f"there is no home at {home}", "home")
+    with Broker(home) as broker:
+        manifest = back_up(broker, folder, settle)
+    remark(f"Backed up {sum(manifest.sizes.values()) / 1e6:,.1f} MB to {folder}.")
