@@ -10,8 +10,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from schemas.errors import InvalidInputError, TocsinError
+from schemas.errors import InvalidInputError, TocsinError, TooLargeError
 
+CODES = {TooLargeError.status: TooLargeError.code}
 HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "1"},
@@ -66,7 +67,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def http(_: Request, error: HTTPException) -> JSONResponse:
-        code = HTTPStatus(error.status_code).name.lower()
+        code = CODES.get(error.status_code) or HTTPStatus(error.status_code).name.lower()
         return _reply(error.status_code, code, error.detail, None, error.headers)
 
     @app.exception_handler(Exception)
