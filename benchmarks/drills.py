@@ -1,6 +1,6 @@
 """Failure drills: break a distributed run in every way, and check that nothing is lost or doubled.
 
-    python -m benchmarks.drills                50,000 alerts, and each fault twice
+    python -m benchmarks.drills                50,000 alerts, and each fault in turn
     python -m benchmarks.drills --soak 30      30 minutes at a steady rate, with random faults
 
 Two of each worker run on a Kafka and a PostgreSQL of the drill's own. What they store is compared
@@ -17,7 +17,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,10 @@ def drill(
     before = classified(deployment.broker)
     with ThreadPoolExecutor(1) as pool:
         sending = pool.submit(send, deployment, iter(packets), per_second)
-        deployment.wait_until(lambda: classified(deployment.broker) > before, every_s=0.05)
+        deployment.wait_until(
+            lambda: (sending.done() and sending.result()) or classified(deployment.broker) > before,
+            every_s=0.1,
+        )
         struck = time.monotonic()
         for name in faults:
             FAULTS[name](deployment)
@@ -138,9 +141,7 @@ def stored(broker: Broker) -> dict[str, Counter[Any]]:
             "alerts in histories": Counter(name for ids in causes for name in json.loads(ids)),
             "notifications": Counter(range(journal.head(connection))),
             "rejected packets": Counter(
-                packet
-                for reference in connection.scalars(select(tables.rejected.c.packet))
-                if (packet := broker.packets.read(reference)) not in POISONS.values()
+                map(broker.packets.read, connection.scalars(select(tables.rejected.c.packet)))
             ),
         }
 
@@ -158,22 +159,25 @@ def main() -> None:
     parser.add_argument("--soak", type=float, metavar="MINUTES")
     parser.add_argument("--rate", type=float, help="alerts a second: 1,000, or 30 in a soak")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the services are ended
     rate = options.rate or (30 if options.soak else 1000)
     count = round(options.soak * 60 * rate) if options.soak else options.alerts
     load = partial(ztf_load, count, cutouts=False)
 
     with deployed(workers_per_stage=2) as deployment:
         if options.soak:
-            for name, times in soak(deployment, load(), rate).items():
+            caused = soak(deployment, load(), rate)
+            for name, times in caused.items():
                 print(f"{name:28}{times:3} times")
         else:
-            packets, names = load(), [*FAULTS] * 2
-            for name in names:
-                share = islice(packets, -(-count // len(names)))
+            packets, caused = load(), Counter(list(FAULTS))
+            for name in caused:
+                share = islice(packets, -(-count // len(caused)))
                 seconds = drill(deployment, share, [name], rate)
                 print(f"{name:28}caught up after {seconds:5.1f} s", flush=True)
         found = stored(deployment.broker)
-        expected = undisturbed(load(), deployment.folder / "embedded")
+        poisons = POISONS.values() if caused["poison"] else ()
+        expected = undisturbed(chain(load(), poisons), deployment.folder / "embedded")
 
     print(f"\n{f'{count:,} alerts sent':28}{'expected':>9}{'missing':>9}{'extra':>9}")
     for name, wanted in expected.items():

@@ -112,7 +112,7 @@ def test_what_cannot_be_restored_is_refused_before_anything_is_written(embedded,
         back_up(embedded, folder, settle)
     home.mkdir()
     (home / "tocsin.toml").write_text('kafka = "127.0.0.1:1"')
-    with pytest.raises(InvalidInputError, match="packets in files.* packets in Kafka"):
+    with pytest.raises(InvalidInputError, match=r"packets in files.* packets in Kafka"):
         restore(folder, home, settle)
     next(folder.glob("packets/*")).write_bytes(b"")
     with pytest.raises(InvalidInputError, match="damaged: packets/"):
