@@ -17,6 +17,7 @@ from schemas.followup import (
     Claim,
     ClaimRequest,
     Claims,
+    Entry,
     Forecasts,
     Pin,
     PinRequest,
@@ -26,7 +27,9 @@ from schemas.followup import (
     QueueQuery,
 )
 from schemas.search import MAX_PAGE
+from schemas.spreadsheet import to_csv
 
+CSV: dict[str, Any] = {"text/csv": {}}
 PNG: dict[str, Any] = {"image/png": {}}
 
 
@@ -43,6 +46,7 @@ class QueueInUrl(QueueQuery):
     """A query in a URL, which may carry a token too."""
 
     token: str | None = None
+    format: Literal["json", "csv"] = "json"
 
 
 class PlanInUrl(PlanQuery):
@@ -58,10 +62,14 @@ class Pins(BaseModel):
     data: list[Pin]
 
 
-@router.get("/followup")
-def get_queue(broker: BrokerDep, query: Annotated[QueueInUrl, Query()]) -> Queue:
+@router.get("/followup", response_model=Queue, responses={200: {"content": CSV}})
+def get_queue(broker: BrokerDep, query: Annotated[QueueInUrl, Query()]) -> Queue | Response:
     """The observations most worth taking, best first. Claimed ones are left out."""
-    return queue(broker, query)
+    ranked = queue(broker, query)
+    if query.format == "csv":
+        rows = ranked.model_dump(mode="json")["data"]
+        return Response(to_csv(rows, list(Entry.model_fields)), media_type="text/csv")
+    return ranked
 
 
 @router.get("/followup/settings")
@@ -70,9 +78,7 @@ def get_settings(broker: BrokerDep) -> FollowupSettings:
     return broker.settings.followup
 
 
-@router.get(
-    "/followup/plan", response_model=Plan, responses={200: {"content": {"text/csv": {}, **PNG}}}
-)
+@router.get("/followup/plan", response_model=Plan, responses={200: {"content": CSV | PNG}})
 def get_plan(broker: BrokerDep, query: Annotated[PlanInUrl, Query()]) -> Plan | Response:
     """One asset's schedule for a night; as `png`, its airmass chart."""
     planned = plan.plan(broker, query)

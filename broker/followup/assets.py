@@ -107,6 +107,11 @@ class Asset(BaseModel):
         """What it takes."""
         return "photometry" if self.imager else "spectrum"
 
+    @property
+    def least_minutes(self) -> float:
+        """The telescope time of the shortest exposure."""
+        return self.overhead_min + self.instrument.min_exposure_s / 60
+
     def minutes(self, exposure_s: FloatArray) -> FloatArray:
         """The telescope time of each exposure."""
         return self.overhead_min + exposure_s / 60

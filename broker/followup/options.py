@@ -82,8 +82,7 @@ def merit_bound(question: Question, directions: FloatArray, leaves: FloatArray) 
     bound = np.zeros(len(leaves))
     for _, asset, delay, night in question.nights:
         share = question.forecaster.efficiency if asset.imager and not confirms else 1.0
-        least_cost = asset.cost_per_min * asset.minutes(np.array(asset.instrument.min_exposure_s))
-        most = share * question.urgency(delay) / least_cost
+        most = share * question.urgency(delay) / (asset.cost_per_min * asset.least_minutes)
         rows = np.flatnonzero(bound < most)
         windows = night.windows(directions[rows], question.at_mjd)
         bound[rows[np.isfinite(windows["start_mjd"])]] = most

@@ -31,6 +31,11 @@ class Booking(NamedTuple):
     exposure_s: float
     loss_mag: float
 
+    @property
+    def minutes(self) -> int:
+        """Its length."""
+        return round((self.end_mjd - self.start_mjd) * MINUTES_PER_DAY)
+
 
 def schedule(
     asset: Asset, night: Night, wishes: Sequence[Wish], budget_min: float
@@ -42,10 +47,9 @@ def schedule(
     """
     noon = night.sky.mjd[0]
     busy = np.zeros(MINUTES_PER_DAY + 2, bool)
-    shortest = asset.minutes(np.array(asset.instrument.min_exposure_s))
     bookings = []
     for index, wish in enumerate(wishes):
-        if budget_min < shortest:
+        if budget_min < asset.least_minutes:
             break
         first, last = (round((mjd - noon) * MINUTES_PER_DAY) for mjd in wish[2:])
         starts = np.arange(first, last)

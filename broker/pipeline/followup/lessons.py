@@ -12,7 +12,7 @@ from schemas.arrays import FloatArray
 
 LOOK_BACK_DAYS = 30.0
 MOST_CONSIDERED, SHORTLIST = 20_000, 300
-PURPOSE = "would teach the model, which is unsure of objects like it."
+PURPOSE = "would teach the model, which is unsure of objects like it"
 
 
 def _cost(broker: Broker, mag: FloatArray) -> FloatArray:

@@ -21,7 +21,7 @@ from schemas.times import now_mjd, to_mjd
 def pin(broker: Broker, name: str, request: PinRequest, observer: str) -> Pin:
     """Pin an object, in place of any pin that it has."""
     found = objects.get(broker, name)
-    if found.kind != "optical" or found.ra is None or not found.n_positive:
+    if found.kind != "optical" or found.ra is None or found.last_mag is None:
         raise InvalidInputError(f"{name!r} has no fixed position and magnitude to observe", "id")
     if request.asset is not None:
         broker.settings.followup.asset(request.asset)

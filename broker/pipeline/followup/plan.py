@@ -1,13 +1,15 @@
 """One asset's night, planned from the queue."""
 
 from datetime import date, datetime, time
+from math import ceil
 
 import numpy as np
 
-from broker.followup.night import MINUTES_PER_DAY, night_of, sky_over, tonight
-from broker.followup.schedule import Wish, schedule
+from broker.followup.assets import Asset
+from broker.followup.night import MINUTES_PER_DAY, Night, night_of, sky_over, tonight
+from broker.followup.schedule import Booking, Wish, schedule
 from broker.pipeline.broker import Broker
-from broker.pipeline.followup.entries import to_the_second
+from broker.pipeline.followup.entries import Asking, to_the_second
 from broker.pipeline.followup.ledger import holders
 from broker.pipeline.followup.pins import pinned_entries
 from broker.pipeline.followup.queue import ask, old_home_mjd, queue
@@ -15,7 +17,7 @@ from broker.pipeline.followup.ranking import rank
 from schemas.followup import Entry, Plan, PlanQuery, QueueQuery, Visit
 from schemas.sky import unit_vectors
 from schemas.spreadsheet import to_csv
-from schemas.times import from_mjd, now_mjd, to_mjd
+from schemas.times import SECONDS_PER_DAY, from_mjd, now_mjd, to_mjd
 
 SPARE = 4
 """Entries weighed for each visit that the budget could hold: many will want the same hours."""
@@ -29,37 +31,59 @@ def _evening(night: date) -> int:
     return round(to_mjd(datetime.combine(night, time())))
 
 
-def plan(broker: Broker, query: PlanQuery) -> Plan:
-    """Fill the budget with visits, one to an object, that nobody else has claimed."""
-    asset, now, remarks = broker.settings.followup.asset(query.asset), now_mjd(), []
+def _setting(broker: Broker, query: PlanQuery) -> tuple[Asking, Night, bool]:
+    """The question as of the night's start, the night, and whether it is one of an old home's."""
+    asset, now = broker.settings.followup.asset(query.asset), now_mjd()
     wanted = QueueQuery(programme=query.programme, asset=query.asset, tonight=True, limit=1)
-    evening = _evening(query.night) if query.night else tonight(asset, now)
     old = query.night is None and old_home_mjd(broker, query.programme) is not None
     if old and (head := queue(broker, wanted).data):
-        evening = _evening(head[0].night)
-        remarks.append("This home holds only old alerts, so the plan is for a night of their time.")
-    night = night_of(asset, evening)
-    dark = night.mjd if len(night.mjd) else None
-    dusk, dawn = night.sky.mjd[[0, 0]] if dark is None else dark[[0, -1]]
+        at = to_mjd(head[0].as_of) + 1 / SECONDS_PER_DAY
+        return ask(broker, wanted, at), night_of(asset, tonight(asset, at)), True
+    night = night_of(asset, _evening(query.night) if query.night else tonight(asset, now))
+    dusk, dawn = (night.mjd if len(night.mjd) else night.sky.mjd)[[0, -1]]
     past = dawn <= now
-    at = dusk if past else max(dusk, now)
-    asking = ask(broker, wanted, at, at if past else None)
-    with broker.database.read() as connection:
-        claimed = holders(connection, asking.clock_mjd)
-    # What is claimed for this very asset and night belongs in its plan.
-    this = (query.asset.lower(), from_mjd(evening).date())
-    held = {key for key, c in claimed.items() if (c.entry.asset, c.entry.night) != this}
+    asking = ask(broker, wanted, dusk, dusk) if past else ask(broker, wanted, max(dusk, now))
+    return asking, night, False
 
-    budget = query.budget_min or asset.budget_min
-    entries: list[Entry] = []
-    if dark is None:
-        remarks.append("The Sun or the Moon leaves this asset no time on that night.")
+
+def _candidates(asking: Asking, night: Night, room: int, old: bool) -> list[Entry]:
+    """Pins, then what is claimed for this very asset and night, then the unclaimed by priority."""
+    with asking.broker.database.read() as connection:
+        claimed = holders(connection, asking.clock_mjd)
+    this = (*asking.question.assets, from_mjd(night.evening).date())
+    held = {key for key, c in claimed.items() if (c.entry.asset, c.entry.night) != this}
+    pinned = [e for e in pinned_entries(asking)[0] if (e.object_id, e.observation) not in held]
+    taken, at = held | {(e.object_id, e.observation) for e in pinned}, asking.question.at_mjd
+    if old:
+        ranked = rank(asking, room, taken, until_mjd=at)
     else:
-        pinned = [e for e in pinned_entries(asking)[0] if (e.object_id, e.observation) not in held]
-        shortest = asset.minutes(np.array(asset.instrument.min_exposure_s))
-        room = SPARE * int(min(budget, MINUTES_PER_DAY) / np.ceil(shortest) + 1)
-        ranked = rank(asking, room, held | {(e.object_id, e.observation) for e in pinned})
-        entries = pinned + sorted(ranked, key=lambda e: (e.object_id, e.observation) not in claimed)
+        ranked = rank(asking, room, taken, live=at > night.mjd[0])
+    return pinned + sorted(ranked, key=lambda e: (e.object_id, e.observation) not in claimed)
+
+
+def _visit(entry: Entry, wish: Wish, booking: Booking, asset: Asset, night: Night) -> Visit:
+    middle = (booking.start_mjd + booking.end_mjd) / 2
+    depth = asset.instrument.limit_mag(np.array(booking.exposure_s)) - booking.loss_mag
+    placed = {
+        "start": to_the_second(booking.start_mjd),
+        "end": to_the_second(booking.end_mjd),
+        "exposure_s": booking.exposure_s,
+        "limit_mag": round(depth, 2),
+        "airmass": round(
+            1 / np.interp(middle, night.sky.mjd, night.sky.zenith @ wish.direction), 3
+        ),
+        "cost": booking.minutes * asset.cost_per_min,
+    }
+    return Visit(**vars(entry) | placed)
+
+
+def plan(broker: Broker, query: PlanQuery) -> Plan:
+    """Fill the budget with visits, one to an object, that nobody else has claimed."""
+    asking, night, old = _setting(broker, query)
+    ((name, asset),) = asking.question.assets.items()
+    budget, dark = query.budget_min or asset.budget_min, len(night.mjd) > 0
+    room = SPARE * ceil(min(budget, MINUTES_PER_DAY) / ceil(asset.least_minutes))
+    entries = _candidates(asking, night, room, old) if dark else []
     wishes = [
         Wish(
             unit_vectors(np.array(entry.ra), np.array(entry.dec)),
@@ -69,38 +93,27 @@ def plan(broker: Broker, query: PlanQuery) -> Plan:
         )
         for entry in entries
     ]
-    visits, used_min = [], 0
-    for booking in schedule(asset, night, wishes, budget):
-        zenith_sine = night.sky.zenith @ wishes[booking.wish].direction
-        middle = (booking.start_mjd + booking.end_mjd) / 2
-        minutes = round((booking.end_mjd - booking.start_mjd) * MINUTES_PER_DAY)
-        depth = asset.instrument.limit_mag(np.array(booking.exposure_s)) - booking.loss_mag
-        placed = {
-            "start": to_the_second(booking.start_mjd),
-            "end": to_the_second(booking.end_mjd),
-            "exposure_s": booking.exposure_s,
-            "limit_mag": round(depth, 2),
-            "airmass": round(1 / np.interp(middle, night.sky.mjd, zenith_sine), 3),
-            "cost": minutes * asset.cost_per_min,
-        }
-        visits.append(Visit(**vars(entries[booking.wish]) | placed))
-        used_min += minutes
-    if dark is not None and not visits:
-        remarks.append("No active object is worth observing and within reach on that night.")
+    bookings = schedule(asset, night, wishes, budget)
+    visits = [_visit(entries[b.wish], wishes[b.wish], b, asset, night) for b in bookings]
+    remarks = {
+        "This home holds only old alerts, so the plan is for a night of their time.": old,
+        "The Sun or the Moon leaves this asset no time on that night.": not dark,
+        "No active object is worth observing and within reach on that night.": dark and not visits,
+    }
     return Plan(
-        asset=this[0],
-        night=this[1],
+        asset=name,
+        night=from_mjd(night.evening).date(),
         programme=asking.programme,
         simulated=broker.settings.simulated,
-        message=" ".join(remarks) or None,
+        message=" ".join(text for text, applies in remarks.items() if applies) or None,
         latitude_deg=asset.site.latitude_deg,
         longitude_deg=asset.site.longitude_deg,
         max_airmass=asset.max_airmass,
-        dark_start=None if dark is None else to_the_second(dusk),
-        dark_end=None if dark is None else to_the_second(dawn),
+        dark_start=to_the_second(night.mjd[0]) if dark else None,
+        dark_end=to_the_second(night.mjd[-1]) if dark else None,
         moon_illumination=round(night.sky.moon_illumination.mean(), 3),
         budget_min=budget,
-        used_min=used_min,
+        used_min=sum(booking.minutes for booking in bookings),
         expected_bits=round(sum(visit.expected_bits for visit in visits), 4),
         data=visits,
     )

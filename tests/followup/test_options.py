@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from broker.followup import sentences
+from broker.followup.assets import EXAMPLE_ASSETS
+from broker.followup.forecast import Forecaster
+from broker.followup.options import Question, best_options, merit_bound
+from broker.followup.programmes import SHIPPED_PROGRAMMES
+from schemas.sky import unit_vectors
+from schemas.tree import TREE
+from tests.followup.sources import curves_of, midnight_ra, posterior, rising
+
+T0 = 61_000.0
+
+
+def question(programme="default", delays=(0, 1, 3, 7)):
+    return Question(
+        SHIPPED_PROGRAMMES[programme], EXAMPLE_ASSETS, delays, T0 + 0.7, TREE, Forecaster.load()
+    )
+
+
+def options(asked, leaves, mag=18.0):
+    overhead = unit_vectors(np.array([midnight_ra(T0)]), np.array([5.0]))
+    return best_options(asked, overhead, leaves[None], curves_of(rising(T0, mag)))
+
+
+@pytest.mark.parametrize("programme", ["default", "ia-cosmology", "tde"])
+def test_no_merit_exceeds_its_bound(programme):
+    rng, asked = np.random.default_rng(0), question(programme)
+    directions = unit_vectors(rng.uniform(0, 360, 400), rng.uniform(-90, 90, 400))
+    leaves = rng.dirichlet(np.full(len(TREE.leaves), 0.1), 400)
+    curves = curves_of(*(rising(T0, rng.uniform(14, 22), rng.integers(1, 8)) for _ in range(400)))
+    found = best_options(asked, directions, leaves, curves)
+    assert len(found) > 100
+    assert (found["merit"] <= merit_bound(asked, directions, leaves)[found["object"]]).all()
+
+
+def test_an_ambiguous_supernova_gets_photometry_and_a_spectrum():
+    leaves = posterior(sn_ia=0.55, sn_ii=0.45)
+    photometry, spectrum = options(question(), leaves)
+    assert 0 < photometry["bits"] < spectrum["bits"] < 1 and photometry["delay"] > 0
+    assert sentences.purpose(question(), photometry, leaves) == "separates Ia from II"
+    assert sentences.action("g", 3) == "g band in 3 nights"
+
+
+def test_a_certain_object_is_for_confirming_not_discriminating():
+    assert not len(options(question(), posterior(tde=1)))
+    (spectrum,) = options(question("tde"), posterior(tde=0.99, quasar=0.01))
+    assert spectrum["merit"] > 0 and spectrum["chance"] > 0.85
+
+
+def test_a_fainter_object_costs_more_then_needs_a_larger_telescope_then_is_lost():
+    leaves, names = posterior(sn_ia=0.5, sn_ii=0.5), list(EXAMPLE_ASSETS)
+    found = [options(question("young-supernovae"), leaves, mag) for mag in (17, 18.5, 21.5, 25)]
+    assert [[names[i] for i in one["asset"]] for one in found] == [
+        ["spectrograph-2m"],
+        ["spectrograph-2m"],
+        ["spectrograph-8m"],
+        [],
+    ]
+    assert found[0]["cost"] < found[1]["cost"] < found[2]["cost"]

@@ -1,0 +1,168 @@
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sqlalchemy import insert
+from typer.testing import CliRunner
+
+from broker.pipeline import objects, reports
+from broker.pipeline.followup import ranking
+from broker.pipeline.followup.entries import weigh
+from broker.pipeline.followup.plan import plan
+from broker.pipeline.followup.queue import ask, queue
+from broker.simulate.packets import burst_packet, voevent_packet, ztf_packet
+from broker.store.followup import Changes
+from broker.store.tables import revisions
+from schemas.followup import PlanQuery, QueueQuery
+from schemas.times import from_mjd, now_mjd, to_mjd
+from tests.followup.sources import midnight_ra, rising, supernova
+from tests.harness import feed
+from tocsin.cli import plan as plan_command
+from tocsin.cli import queue as queue_command
+from workers.settle import settle
+
+T0 = 60_000.3
+
+
+def listed(broker, **query):
+    return {entry.object_id for entry in queue(broker, QueueQuery(limit=1000, **query)).data}
+
+
+def crowd(rng, numbers, last_mjd, serial=0):
+    return [
+        supernova(
+            number,
+            last_mjd - rng.uniform(0, 6),
+            mag=rng.uniform(16, 20),
+            nights=int(rng.integers(2, 7)),
+            ra=number * 137.5 % 360,
+            dec=number * 47 % 100 - 30,
+            serial=serial,
+        )
+        for number in numbers
+    ]
+
+
+def test_the_lazy_ranking_equals_weighing_everything(broker, monkeypatch):
+    rng, now, weighed_ids = np.random.default_rng(0), now_mjd(), []
+    monkeypatch.setattr(ranking, "weigh", lambda a, ids: weighed_ids.extend(ids) or weigh(a, ids))
+    feed(broker, *crowd(rng, range(150), now - 2))
+    start = ask(broker, QueueQuery(), now)
+    for step in range(1, 5):
+        asking = replace(start, question=replace(start.question, at_mjd=now + 0.04 * step))
+        everything = weigh(asking, [f"SN{number}" for number in range(200)])
+        expected = sorted(zip(-everything.priorities, everything.subjects(), strict=True))[:10]
+        for _ in range(2):
+            weighed_ids.clear()
+            found = ranking.rank(asking, 10, live=True)
+            assert [(e.object_id, e.observation) for e in found] == [s for _, s in expected]
+        assert len(weighed_ids) < 40
+        feed(broker, *crowd(rng, rng.choice(200, 20, replace=False).tolist(), now, serial=step))
+
+
+def test_a_revision_that_commits_late_is_still_noticed(embedded):
+    def revise(seq):
+        row = {"alert_ids": "[]", "recorded_mjd": 0, "n_detections": 0, "model_version": ""}
+        connection.execute(insert(revisions).values(seq=seq, object_id=f"SN{seq}", **row))
+        return changes.poll(connection)
+
+    with embedded.database.write() as connection:
+        changes = Changes(connection)
+        assert [revise(seq) for seq in (1, 3, 2)] == [{"SN1"}, {"SN3"}, {"SN2"}]
+        assert changes.poll(connection) == set()
+
+
+def test_what_is_not_worth_observing_stays_out_or_leaves(embedded):
+    now = now_mjd()
+    place = {"ra": midnight_ra(now), "mjd": now - 1}
+    points = [point for point in rising(now - 1) if point.mag]
+    feed(
+        embedded,
+        *(supernova(number) for number in range(2)),
+        supernova(2, now - 35),
+        supernova(3, dec=89.9, mag=26),
+        ztf_packet(11, "negative", dec=60, sign=-1, **place),
+        ztf_packet(12, "asteroid", dec=61, context={"ssdistnr": 0.3, "ssmagnr": 18.4}, **place),
+        ztf_packet(13, "artifact", dec=63, context={"drb": 0.01, "rb": 0.1}, **place),
+        burst_packet(1, dec=64, **place),
+        voevent_packet("ivo://example.org/a#1", dec=65, points=points, **place),
+    )
+    notice = objects.get(embedded, "ivo://example.org/a#1").id
+    assert listed(embedded) == {"SN0", "SN1", notice}
+    reports.submit(embedded, "SN1", "ann", details={"label": "sn_ia"})
+    retraction = [("retraction", "ivo://example.org/a#1")]
+    feed(embedded, voevent_packet("ivo://example.org/a#2", dec=65, citations=retraction, **place))
+    assert listed(embedded) == {"SN0"}
+    assert listed(embedded, at=now - 0.5) >= {"SN0", "SN1"}
+
+
+def test_a_past_queue_uses_only_what_was_known(embedded):
+    feed(embedded, supernova(0, T0))
+    then = queue(embedded, QueueQuery(at=T0 + 0.5)).data
+    feed(embedded, supernova(0, T0 + 6, mag=17.1, nights=6, serial=1), supernova(1, T0 + 1))
+    reports.submit(embedded, "SN0", "ann", details={"label": "sn_ii"})
+    settle(embedded)
+    assert queue(embedded, QueueQuery(at=T0 + 0.5)).data == then != []
+    assert listed(embedded, at=T0 - 0.5) == set()
+
+
+def test_a_home_of_old_alerts_is_ranked_as_of_their_time(embedded):
+    feed(embedded, supernova(0, T0), supernova(1, T0 - 200))
+    found = queue(embedded, QueueQuery())
+    assert "2023-02-25" in found.message
+    as_of = {entry.object_id: to_mjd(entry.as_of) for entry in found.data}
+    assert as_of == pytest.approx({"SN0": T0, "SN1": T0 - 200}, abs=1e-4)
+    assert [v.object_id for v in plan(embedded, PlanQuery(asset="imager-1m")).data] == ["SN0"]
+
+
+def test_the_real_packets_give_a_clean_top_twenty(embedded, data):
+    feed(embedded, *(path.read_bytes() for path in sorted(data.glob("packets/ztf/**/*.avro"))))
+    entries = queue(embedded, QueueQuery()).data
+    assert len(entries) == 20 and entries == sorted(entries, key=lambda entry: -entry.priority)
+    for entry in entries:
+        found = objects.load_one(embedded, entry.object_id).current
+        assert not found.leads["ssdistnr"][0] < 10 and not found.leads["drb"][0] < 0.5
+        assert (found.curves[0]["sign"] > 0).any()
+
+
+def run(command, broker, *arguments):
+    done = CliRunner().invoke(command.app, [*map(str, arguments), "--home", str(broker.home)])
+    assert done.exit_code == 0, done.exception
+    return done.stdout
+
+
+def test_a_plan_fills_its_budget_once_for_each_object(embedded, tmp_path):
+    feed(embedded, *crowd(np.random.default_rng(1), range(80), now_mjd() - 0.5))
+    night = ("--asset", "imager-1m", "--night", from_mjd(now_mjd() + 2).date())
+    planned = json.loads(
+        run(plan_command, embedded, *night, "--budget-min", 30, "--format", "json")
+    )
+    visits = planned["data"]
+    assert 27 < planned["used_min"] <= 30 and len({v["object_id"] for v in visits}) == len(visits)
+    assert all(v["window_start"] <= v["start"] < v["end"] <= v["window_end"] for v in visits)
+
+    run(plan_command, embedded, *night, "--budget-min", 7, "--claim", "--out", tmp_path / "out")
+    rows = csv.DictReader(io.StringIO((tmp_path / "out/plan.csv").read_text()))
+    claimed = {row["object_id"] for row in rows}
+    pictures = [path.read_bytes()[:4] for path in tmp_path.glob("out/*.png")]
+    assert claimed and pictures == [b"\x89PNG"] * (len(claimed) + 1)
+    for days, kept in ((2, claimed), (3, set())):
+        again = plan(
+            embedded, PlanQuery(asset="imager-1m", night=from_mjd(now_mjd() + days).date())
+        )
+        assert claimed & {visit.object_id for visit in again.data} == kept
+
+
+def test_the_queue_command(embedded):
+    feed(embedded, supernova(0))
+    assert "SN0" in run(queue_command, embedded)
+    run(queue_command, embedded, "claim", "SN0", "--asset", "imager-1m", "--observer", "ann")
+    (entry,) = json.loads(run(queue_command, embedded, "--format", "json"))
+    assert entry["observation"] == "spectrum"
+    before = ["--home", str(embedded.home), "--format", "json", "claims"]
+    (claim,) = json.loads(CliRunner().invoke(queue_command.app, before).stdout)
+    assert (claim["observer"], claim["status"]) == ("ann", "active")
+    assert "released" in run(queue_command, embedded, "release", claim["id"])
