@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -33,7 +34,7 @@ FILTERS = 100
 WATCHLIST_ENTRIES = 100_000
 INTAKE_EVERY_S = 0.05
 CLASSES = ("supernova", "agn", "cv", "periodic", "tde", "sn_ia", "yso")
-ALERT_ID = re.compile(rb'"alert_id":"(\d+)"')
+MESSAGE = re.compile(r'"issued_at":"([^"]+)","alert_id":"(\d+)"')
 
 
 def add_filters(broker, count):
@@ -110,7 +111,7 @@ def cost(folder, packets, size):
 
 
 def listen(url, queries, heard, stop):
-    """Read streams, and note when the first of them gives each alert."""
+    """Read streams, and note when the first gives each alert and when its result was stored."""
     with selectors.DefaultSelector() as ready, ExitStack() as stack:
         for query in queries:
             connection = stack.enter_context(socket.create_connection((url.hostname, url.port)))
@@ -124,22 +125,27 @@ def listen(url, queries, heard, stop):
                 data = key.fileobj.recv(1 << 20)
                 if key.data == queries[0]:
                     whole, _, unfinished = (unfinished + data).rpartition(b"\n")
-                    heard.update(dict.fromkeys(ALERT_ID.findall(whole), time.monotonic()))
+                    now = time.time()
+                    for issued, alert_id in MESSAGE.findall(whole.decode()):
+                        heard[alert_id] = now, datetime.fromisoformat(issued).timestamp()
 
 
 def offer(broker, packets, heard):
-    """Seconds from each packet's arrival, at Rubin's rate, until the subscriber has it."""
-    due = (time.monotonic() + np.arange(len(packets)) / ALERTS_PER_SECOND).tolist()
+    """Seconds to the subscriber from each packet's arrival, and from its stored result."""
+    due = (time.time() + np.arange(len(packets)) / ALERTS_PER_SECOND).tolist()
     names, tick = [], due[0]
     while len(names) < len(packets):
-        tick = max(tick + INTAKE_EVERY_S, time.monotonic())
-        time.sleep(max(tick - time.monotonic(), 0))
+        tick = max(tick + INTAKE_EVERY_S, time.time())
+        time.sleep(max(tick - time.time(), 0))
         receipt = take_in(broker, packets[len(names) : bisect.bisect(due, tick)])
-        names += [alert_id.encode() for alert_id in receipt.accepted]
-    deadline = time.monotonic() + 300
-    while not heard.keys() >= set(names) and time.monotonic() < deadline:
+        names += receipt.accepted
+    deadline = time.time() + 180
+    while missing := len(set(names).difference(heard.copy())):
+        if time.time() > deadline:
+            sys.exit(f"{missing} of {len(names)} alerts never reached the subscriber")
         time.sleep(0.1)
-    return np.array([heard[name] for name in names]) - due
+    received, stored = np.array([heard[name] for name in names]).T
+    return received - due, received - stored
 
 
 def latency(folder, packets, streams):
@@ -151,18 +157,20 @@ def latency(folder, packets, streams):
         server = stack.enter_context(subprocess.Popen(serve, stderr=subprocess.PIPE, text=True))
         stack.callback(server.terminate)
         url = urlsplit(next(line for line in server.stderr if "is serving" in line).split()[-1])
+        threading.Thread(target=sys.stderr.writelines, args=(server.stderr,), daemon=True).start()
         queries = ["after=0", *(f"subscription=f{i}" for i in range(streams - 1))]
         listener = threading.Thread(target=listen, args=(url, queries, heard, stop))
         listener.start()
         stack.callback(listener.join)
         stack.callback(stop.set)
         offer(broker, packets[:ALERTS_PER_SECOND], heard)  # until every worker is up
-        delays = offer(broker, packets[ALERTS_PER_SECOND:], heard) * 1e3
-    median, p99 = np.percentile(delays, [50, 99])
-    print(
-        f"packet in to subscriber out at {ALERTS_PER_SECOND} alerts/s, {FILTERS} filters,"
-        f" {streams} open: median {median:.0f} ms, p99 {p99:.0f} ms, worst {delays.max():.0f} ms"
-    )
+        delays = offer(broker, packets[ALERTS_PER_SECOND:], heard)
+    for start, seconds in zip(("packet in", "result stored"), delays, strict=True):
+        median, p99 = np.percentile(seconds * 1e3, [50, 99])
+        print(
+            f"{start} to subscriber out at {ALERTS_PER_SECOND} alerts/s, {FILTERS} filters,"
+            f" {streams} open: median {median:.0f} ms, p99 {p99:.0f} ms"
+        )
 
 
 def main():
