@@ -136,7 +136,7 @@ def test_labels_alone_teach_the_model(surveys, tmp_path):
     (tmp_path / "types.csv").write_text("\r\n".join(["Object ID;Type", *rows]))
     target = with_labels(read(surveys, "deep"), tmp_path / "types.csv", TREE)
     model, report = adapt(Model.load(), target)
-    assert (report.labels, report.winner) == (40, "source_prior")
+    assert (report.labels, report.winner) == (40, "weak_prior")
     assert accuracy(model, read(surveys, "test")) > 0.95
     # Labels that it has learnt from cannot judge it a second time.
     assert adapt(model, target)[1].trials == []

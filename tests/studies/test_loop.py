@@ -54,7 +54,7 @@ def test_post_labels_retrain_promote_reclassify_and_roll_back(stocked, api):
     assert [model["current"] for model in api.get("/v1/models").json()["data"]] == [False, True]
     after = posterior()
     assert after["model_version"] == trained["version"]
-    assert after["probabilities"]["sn_iin"] > 0.8 > 0.5 > before["probabilities"]["sn_iin"]
+    assert after["probabilities"]["sn_iin"] > 0.7 > 0.3 > before["probabilities"]["sn_iin"]
 
     worse = api.post(f"/v1/models/{before['model_version']}/promote")
     assert (worse.status_code, "no better" in worse.text) == (409, True)

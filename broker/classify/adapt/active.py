@@ -10,7 +10,9 @@ from broker.followup.assets import Asset
 from schemas.arrays import FloatArray, IntArray
 from schemas.tree import ClassTree
 
-SHORTLIST = 40
+CROWD = 1000
+"""Objects by which it is judged how typical each candidate is."""
+SHORTLIST = 100
 """Candidates kept for each place in a batch."""
 LIKENESS = 0.15
 """Objects whose squared distance is this share of the typical one teach much the same lesson."""
@@ -35,26 +37,34 @@ def cost_of_type(asset: Asset, mag: FloatArray) -> FloatArray:
     return asset.cost_per_min * asset.minutes(exposure_s) / np.maximum(typed, 1e-9)
 
 
+def _likeness(these: FloatArray, those: FloatArray) -> FloatArray:
+    """From 1 for twins to 0, shape (these, those)."""
+    return np.exp(2 * these @ those.T - (these**2).sum(axis=1)[:, None] - (those**2).sum(axis=1))
+
+
 def diverse_batch(
     worth: FloatArray, features: FloatArray, size: int
 ) -> tuple[IntArray, FloatArray]:
     """Pick objects one by one, each marking down those like it.
 
-    `worth` is an object's lesson for each unit of cost. Returns the picks, best first, and the
-    share of its worth that each kept.
+    `worth` is an object's lesson for each unit of cost. An oddity is marked down from the start,
+    since its lesson would apply to few others. Returns the picks, best first, and the share of
+    its worth that each kept.
     """
     candidates = np.argsort(-worth, kind="stable")[: min(SHORTLIST * size, (worth > 0).sum())]
     if not len(candidates):
         return candidates, np.empty(0)
     places = Encoding.fit(features)(features)
-    reach = LIKENESS * 2 * max(places.var(axis=0).sum(), 1e-9)
-    places, kept = places[candidates], np.ones(len(candidates))
+    places /= np.sqrt(LIKENESS * 2 * max(places.var(axis=0).sum(), 1e-9))
+    crowd, places = places[:: 1 + len(places) // CROWD], places[candidates]
+    kept = np.sqrt(_likeness(places, crowd).mean(axis=1) + 1e-9)
+    kept /= kept.max()
     picks, shares = [], []
     for _ in range(min(size, len(candidates))):
         picks.append(pick := int((worth[candidates] * kept).argmax()))
         shares.append(kept[pick])
-        kept *= 1 - 0.99 * np.exp(-((places - places[pick]) ** 2).sum(axis=1) / reach)
-        kept[pick] = 0
+        kept *= 1 - 0.99 * _likeness(places, places[[pick]])[:, 0]
+        kept[pick] = -1
     return candidates[picks], np.array(shares)
 
 

@@ -12,6 +12,7 @@ from broker.classify.adapt.layer import Adaptation, leaves_under, opinion
 from broker.classify.adapt.methods import (
     LESSONS,
     MIN_PER_CLASS,
+    NEEDS_LABELS,
     NEEDS_SOURCE,
     Transfer,
     cascade_leaves,
@@ -97,7 +98,9 @@ def _on_labels(transfer: Transfer, method: str, labels: Sequence[str | None]) ->
     leaves = transfer.present_leaves.copy()
     for fold in np.array_split(rows, FOLDS) if method != UNCHANGED else ():
         hidden = set(fold.tolist())
-        fitted = transfer.fit(method, [None if i in hidden else x for i, x in enumerate(labels)])
+        fitted = transfer.fit(
+            method, [None if i in hidden else x for i, x in enumerate(labels)], trial=True
+        )
         features, cascade = transfer.target.features[fold], transfer.cascade[fold]
         leaves[fold] = fitted.revise(features, cascade, transfer.tree)
     return _trial(
@@ -118,7 +121,7 @@ def _on_copies(transfer: Transfer, methods: list[str]) -> list[Trial]:
         if method == UNCHANGED:
             leaves = _unchanged(transfer).apply(evidence, cascade, transfer.tree)
         else:
-            fitted = transfer.fit(method, [None] * len(transfer.ids), usable)
+            fitted = transfer.fit(method, [None] * len(transfer.ids), usable, trial=True)
             leaves = fitted.revise(features, cascade, transfer.tree)
         trials.append(_trial(transfer, method, leaves, labels, weights))
     return trials
@@ -136,15 +139,14 @@ def _possible(transfer: Transfer, labels: int) -> dict[str, str | None]:
     if transfer.source is None:
         lacks |= dict.fromkeys(NEEDS_SOURCE, "the labelled source: give --source")
     if not labels:
-        lacks["source_prior"] = "labels of the target"
+        lacks |= dict.fromkeys(NEEDS_LABELS, "labels of the target")
     if len(transfer.classes) < 2:
         lacks |= dict.fromkeys(LESSONS, f"two classes with {MIN_PER_CLASS} labels each")
     return lacks
 
 
 def _distance(transfer: Transfer) -> Distance:
-    anomaly = transfer.model.predict(transfer.target.evidence).anomaly
-    judged = anomaly[np.isfinite(anomaly)]
+    judged = transfer.anomaly[np.isfinite(transfer.anomaly)]
     found = Distance(
         target_peak_mag=float(np.nanmedian(transfer.target.features[:, PEAK_MAG])),
         unfamiliar_share=float((judged > 0.95).mean()) if len(judged) else None,
@@ -220,7 +222,7 @@ def choose(
     elif transfer.source is not None and len(transfer.classes) > 1:
         scored_on = "simulated copies of held-out source objects, as the target would see them"
         progress(f"Trying {', '.join(methods)}")
-        trials = _on_copies(transfer, [name for name in methods if name != "source_prior"])
+        trials = _on_copies(transfer, [name for name in methods if name not in NEEDS_LABELS])
     else:
         scored_on = f"nothing: that takes {MIN_LABELS_TO_SCORE} new labels, or the source"
     # Unscored, a model that has already learnt this survey is not swapped for mere priors.
@@ -229,10 +231,11 @@ def choose(
         min(trials, key=lambda trial: trial.loss_bits).method if trials else unscored
     )
 
-    adaptation = _unchanged(transfer) if winner == UNCHANGED else transfer.fit(winner, labels)
-    shares = adaptation.apply(transfer.target.evidence, transfer.cascade, transfer.tree).mean(
-        axis=0
-    )
+    adaptation, leaves = _unchanged(transfer), transfer.present_leaves
+    if winner != UNCHANGED:
+        adaptation = transfer.fit(winner, labels)
+        leaves = adaptation.revise(transfer.target.features, transfer.cascade, transfer.tree)
+    shares = leaves.mean(axis=0)
     report = Report(
         survey=transfer.survey,
         objects=len(labels),

@@ -113,7 +113,7 @@ class Transfer:
             usable = np.flatnonzero((numbers >= 0) & (source.evidence.curves.counts > 0))
             self.source = self.grid.describe(source.evidence.take(usable))
             self.source_numbers = numbers[usable]
-        self._started: dict[tuple[str, bytes], tuple[Learner, Lesson]] = {}
+        self._started: dict[tuple[str, bytes, bool], tuple[Learner, Lesson]] = {}
 
     @cached_property
     def prior(self) -> FloatArray:
@@ -132,6 +132,11 @@ class Transfer:
         return self.present.apply(self.target.evidence, self.cascade, self.tree)
 
     @cached_property
+    def anomaly(self) -> FloatArray:
+        """How unlike the cascade's training curves each of the target's is."""
+        return replace(self.model, adaptation=None).predict(self.target.evidence).anomaly
+
+    @cached_property
     def weights(self) -> tuple[FloatArray, float]:
         """`importance_weights` of the source."""
         assert self.source
@@ -145,15 +150,16 @@ class Transfer:
         originals = np.resize(random.permutation(size), min(COPIES, MOST_COPIES_EACH * size))
         return self.grid.describe(reobserve(self.source, self.target, originals, random)), originals
 
-    def _start(self, method: str, usable: BoolArray | None) -> tuple[Learner, Lesson]:
-        key = method, b"" if usable is None else usable.tobytes()
+    def _start(self, method: str, usable: BoolArray | None, trial: bool) -> tuple[Learner, Lesson]:
+        key = method, b"" if usable is None else usable.tobytes(), trial
         if key not in self._started:
             everything = np.ones(len(self.source_numbers) if self.source else 0, bool)
             lesson = LESSONS[method](self, everything if usable is None else usable)
+            recipe = replace(FIRST, members=1) if trial else FIRST
             untrained = Perceptron(Encoding.fit(lesson.inputs), len(self.classes))
             learner = Learner(
                 self.classes,
-                untrained.trained(lesson.inputs, lesson.numbers, FIRST, lesson.weights, self.seed),
+                untrained.trained(lesson.inputs, lesson.numbers, recipe, lesson.weights, self.seed),
                 Familiar.fit(self.target.features[:, CONDITIONS], keep=0.999),
                 [1.0] * len(self.classes),
                 lesson.alignment,
@@ -167,10 +173,7 @@ class Transfer:
             self._started[key] = msgspec.structs.replace(learner, ratio=ratio.tolist()), lesson
         return self._started[key]
 
-    def _learner(
-        self, method: str, labels: Sequence[str | None], usable: BoolArray | None
-    ) -> Learner:
-        learner, lesson = self._start(method, usable)
+    def _taught(self, learner: Learner, lesson: Lesson, labels: Sequence[str | None]) -> Learner:
         numbers = class_numbers(self.tree, self.classes, labels)
         if not len(rows := np.flatnonzero(numbers >= 0)):
             return learner
@@ -188,16 +191,26 @@ class Transfer:
         return msgspec.structs.replace(learner, perceptron=perceptron, ratio=ratio)
 
     def fit(
-        self, method: str, labels: Sequence[str | None], usable: BoolArray | None = None
+        self,
+        method: str,
+        labels: Sequence[str | None],
+        usable: BoolArray | None = None,
+        *,
+        trial: bool = False,
     ) -> Adaptation:
-        """Adapt with these labels of the target, and those source objects that are `usable`."""
+        """Adapt with these labels of the target, and those source objects that are `usable`.
+
+        A `trial` trains one network in place of a committee.
+        """
         rows = [i for i, label in enumerate(labels) if label]
         if len(rows) >= MIN_PER_CLASS * max(len(self.classes), 2):
             allowed = leaves_under(self.tree, [label for label in labels if label])
             ratio = ratio_from_labels(self.cascade[rows], allowed)
         else:
             ratio = ratio_without_labels(self.cascade, self.prior)
-        learner = self._learner(method, labels, usable) if method in LESSONS else None
+        learner = None
+        if method in LESSONS:
+            learner = self._taught(*self._start(method, usable, trial), labels)
         seen = sorted(self.seen.union(self.ids[i] for i in rows))
         return Adaptation(
             self.survey, method, ratio.tolist(), self.grid, learner, seen, self.others
@@ -232,7 +245,11 @@ def _source_prior(transfer: Transfer, usable: BoolArray) -> Lesson:
     inputs = np.repeat(np.hstack([transfer.target.features, reading]), size, axis=0)
     weights = reweighted(opinion(transfer.present_leaves, under) + 0.01, np.ones(size)).ravel()
     numbers = np.resize(np.arange(size), len(inputs))
-    return Lesson(inputs, numbers, weights, reads_cascade=True, worth=60)
+    return Lesson(inputs, numbers, weights, reads_cascade=True, worth=150)
+
+
+def _weak_prior(transfer: Transfer, usable: BoolArray) -> Lesson:
+    return replace(_source_prior(transfer, usable), worth=5)
 
 
 LESSONS: dict[str, Callable[[Transfer, BoolArray], Lesson]] = {
@@ -240,6 +257,8 @@ LESSONS: dict[str, Callable[[Transfer, BoolArray], Lesson]] = {
     "alignment": _alignment,
     "reobserving": _reobserving,
     "source_prior": _source_prior,
+    "weak_prior": _weak_prior,
 }
 """The methods that train a network."""
+NEEDS_LABELS = ("source_prior", "weak_prior")
 NEEDS_SOURCE = ("weighting", "alignment", "reobserving")
