@@ -28,8 +28,11 @@ LOST_RACE = ("23505", "40001", "40P01")
 ATTEMPTS = 50
 
 
-class StaleReadError(Exception):
+class StaleReadError(UnavailableError):
     """What a transaction was computed from has changed since it was read."""
+
+    def __init__(self) -> None:
+        super().__init__("another worker changed the same rows; try again")
 
 
 def retrying(attempt: Callable[[], T]) -> T:
