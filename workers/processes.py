@@ -13,8 +13,17 @@ from pathlib import Path
 from broker.pipeline.broker import Broker
 from workers import logs, loop
 
-PROCESSES = (("ingest", "sources"), ("context",), ("classifier",), ("chores", "relay", "outlets"))
-"""Every worker, by the name of its module; those in one tuple share a process."""
+PROCESSES = (
+    ("ingest", "sources"),
+    ("context",),
+    ("classifier",),
+    ("relay",),
+    ("chores", "outlets"),
+)
+"""Every worker, by the name of its module; those in one tuple share a process.
+
+The relay has its own: beside a busy thread it waits for the interpreter after every query.
+"""
 WORKERS = tuple(name for names in PROCESSES for name in names)
 DRAIN_S = 20.0
 

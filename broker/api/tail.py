@@ -103,8 +103,9 @@ class Tail:
                         self._move(batches[-1].events.last)
                     if len(batches) < READ_BATCHES:
                         await asyncio.sleep(POLL_S)
-            except TocsinError as error:
-                logger.error("streams are waiting: %s", error)
+            except Exception as error:
+                ours = isinstance(error, TocsinError)
+                logger.error("streams are waiting: %s", error, exc_info=not ours)
                 await asyncio.sleep(RETRY_S)
 
     def _read_head(self) -> int:

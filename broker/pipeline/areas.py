@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, select
@@ -15,7 +16,6 @@ from schemas import wire
 from schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from schemas.subscriptions import Area, AreaKind
 from schemas.times import from_mjd, now_mjd
-from schemas.uploads import unpacked
 
 READERS: dict[AreaKind, Callable[[bytes], Watchlist | Region]] = {
     "watchlist": read_watchlist,
@@ -27,8 +27,10 @@ def _is(kind: AreaKind, name: str) -> ColumnElement[bool]:
     return (areas.c.kind == kind) & (areas.c.name == name)
 
 
-def read(kind: AreaKind, file: bytes) -> Watchlist | Region:
+def read(kind: AreaKind, file: Path | bytes) -> Watchlist | Region:
     """What a user's file holds."""
+    from schemas.uploads import unpacked  # it loads pyarrow, which the relay has no use for
+
     return READERS[kind](unpacked(file))
 
 

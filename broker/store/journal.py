@@ -30,6 +30,7 @@ from broker.store.tables import Serial, metadata, outbox
 from broker.subscriptions.messages import Events, Hits
 from schemas import wire
 from schemas.objects import Classified
+from schemas.times import SECONDS_PER_DAY, now_mjd
 
 Rows = Sequence[tuple[Any, ...]]
 """With their values in the order of the table's columns."""
@@ -77,6 +78,12 @@ def floor(connection: Connection) -> int:
 def waiting(connection: Connection, limit: int) -> Sequence[Row[Any]]:
     """The oldest rows of the outbox."""
     return connection.execute(_WAITING, {"limit": limit}).all()
+
+
+def waited_s(connection: Connection) -> float:
+    """How long the oldest row has been in the outbox."""
+    made_mjd = connection.scalar(select(outbox.c.made_mjd).order_by(outbox.c.seq).limit(1))
+    return (now_mjd() - made_mjd) * SECONDS_PER_DAY if made_mjd else 0.0
 
 
 def pack(results: Classified) -> bytes:

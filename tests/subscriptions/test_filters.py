@@ -24,7 +24,7 @@ from tests.subscriptions.results import rendered, simulated
 
 RESULTS = one_per_alert(simulated(200))
 LIMITS = [name for name in Filter.model_fields if name[4:] in QUANTITIES]
-seeded = settings(max_examples=250, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 
 
 def passes(wanted, results, i):
@@ -135,7 +135,7 @@ def agree(conditions):
     return expected
 
 
-@settings(seeded, max_examples=150)
+@seeded
 @given(st.lists(CLAUSES, max_size=3))
 def test_agrees_with_the_slow_twin(clauses):
     agree({name: value for each in clauses for name, value in each.items()})

@@ -3,15 +3,16 @@
 import threading
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 
 from broker.pipeline import events, outlets, relay, subscriptions
 from broker.pipeline.relay import Relay, trim
+from broker.pipeline.status import status
 from broker.store import journal, tables
 from broker.store import subscriptions as store
 from schemas.subscriptions import WebhookRequest
 from schemas.times import now_mjd
-from tests.subscriptions.results import enqueue, publish, simulated, subscribe
+from tests.subscriptions.results import enqueue, ids, publish, simulated, subscribe
 
 
 def numbered(broker, after=0):
@@ -72,6 +73,26 @@ def test_a_running_relay_follows_changes_to_filters(embedded):
         running.catch_up()
     found = subscriptions.get(embedded, "mine")
     assert (found.seen, found.passed) == (15, 10)
+
+
+def test_a_filter_follows_an_object_through_a_merge(embedded):
+    subscribe(embedded, "one", object_id=["absorbed"])
+    running = Relay(embedded)
+    for merged in (False, True):
+        with embedded.database.write() as connection:
+            if merged:
+                connection.execute(insert(tables.names).values(name="absorbed", object_id="SIM0-1"))
+            enqueue(connection, simulated(3))
+        running.catch_up()
+    assert ids(events.latest(embedded, "one", 10)) == [5]
+
+
+def test_status_says_when_nothing_relays(embedded):
+    with embedded.database.write() as connection:
+        enqueue(connection, simulated(1), made_mjd=now_mjd() - 0.01)
+    assert "not reaching subscribers" in status(embedded).problems[0]
+    Relay(embedded).catch_up()
+    assert status(embedded).ok
 
 
 def oldest(broker):

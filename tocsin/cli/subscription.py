@@ -18,7 +18,7 @@ from schemas.subscriptions import (
     Subscription,
     WebhookRequest,
 )
-from schemas.uploads import naming, unpacked
+from schemas.uploads import naming
 from tocsin.cli.conditions import with_filter_options
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, print_table, remark
@@ -67,7 +67,7 @@ def _filter(conditions: dict[str, Any], name: str) -> tuple[Filter, filters.Unsa
     for kind in AREA_KINDS:
         if kind in given and ((path := Path(given[kind])).is_file() or path.stem != given[kind]):
             with naming(path):
-                files[kind] = areas.read(kind, unpacked(path))
+                files[kind] = areas.read(kind, path)
             given[kind] = name
     return _valid(Filter, **given), files
 

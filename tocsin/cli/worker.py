@@ -6,7 +6,7 @@ import typer
 
 from schemas.errors import InvalidInputError
 from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
-from workers.processes import PROCESSES, WORKERS, work
+from workers.processes import PROCESSES, WORKERS, children, work
 
 app = new_app()
 
@@ -24,4 +24,6 @@ def worker(
         if name not in WORKERS:
             raise InvalidInputError(f"no worker is called {name!r}; try {', '.join(WORKERS)}")
     companions = {first: others for first, *others in PROCESSES}
-    work(home, sorted({*names, *(other for name in names for other in companions.get(name, ()))}))
+    threads = {*names, *(other for name in names for other in companions.get(name, ()))}
+    with children(home, [("relay",)] if "chores" in names and "relay" not in names else []):
+        work(home, sorted(threads))
