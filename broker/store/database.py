@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from broker.store import migrations
 from schemas.errors import InvalidInputError, UnavailableError
@@ -25,6 +26,16 @@ SQLITE_PRAGMAS = (
 )
 LOST_RACE = ("23505", "40001", "40P01")
 """PostgreSQL's unique violation, serialisation failure and deadlock."""
+READ_ONLY = "25006"
+"""A write reached a standby, as it does on connections made before a failover."""
+LIBPQ_TIMEOUTS = {
+    "connect_timeout": 10,
+    # Left alone, libpq waits for over two hours on a link that has silently died.
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+}
 ATTEMPTS = 50
 
 
@@ -58,9 +69,7 @@ class Database:
             self.engine = create_engine(self.url, connect_args={"timeout": 60}, max_overflow=-1)
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
-            self.engine = create_engine(
-                self.url, pool_pre_ping=True, connect_args={"connect_timeout": 10}
-            )
+            self.engine = create_engine(self.url, pool_pre_ping=True, connect_args=LIBPQ_TIMEOUTS)
         with self.read() as connection:
             if migrations.is_current(connection):
                 return
@@ -79,11 +88,18 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
+        except PoolTimeoutError as error:
+            raise UnavailableError("every connection to the database is busy") from error
         except (DBAPIError, driver.Error) as error:
             cause = getattr(error, "orig", error)
-            if getattr(cause, "sqlstate", None) in LOST_RACE or "UNIQUE constraint" in str(cause):
+            state = getattr(cause, "sqlstate", None)
+            if state in LOST_RACE or "UNIQUE constraint" in str(cause):
                 raise StaleReadError from error
-            if isinstance(cause, driver.OperationalError | driver.InterfaceError):
+            if state == READ_ONLY:
+                self.engine.dispose()
+            if state == READ_ONLY or isinstance(
+                cause, driver.OperationalError | driver.InterfaceError
+            ):
                 problem = str(cause).partition("\n")[0]
                 raise UnavailableError(
                     f"cannot use the database {self.url.database}: {problem}"

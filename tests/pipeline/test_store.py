@@ -1,6 +1,7 @@
 """Migrations and settings."""
 
 import pkgutil
+from contextlib import closing
 from importlib import import_module
 
 import pytest
@@ -10,8 +11,11 @@ from alembic.migration import MigrationContext
 import broker.store as store
 from broker.config import load_settings
 from broker.pipeline.broker import Broker
+from broker.store import health
+from broker.store.database import Database
 from broker.store.tables import metadata
-from schemas.errors import InvalidInputError
+from schemas.errors import InvalidInputError, UnavailableError
+from tests.harness import postgres_database
 
 
 def test_the_migrations_build_the_tables_that_the_code_declares(broker):
@@ -50,3 +54,15 @@ def test_a_faulty_setting_is_named(tmp_path, text, cause):
     (tmp_path / "tocsin.toml").write_text(text)
     with pytest.raises(InvalidInputError, match=cause):
         load_settings(tmp_path)
+
+
+def test_a_standby_is_an_outage_and_no_alerts_fault():
+    with postgres_database() as url, closing(Database(url)) as database:
+        with pytest.raises(UnavailableError, match="read-only"), database.write() as connection:
+            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+            health.count(connection, {"accepted": 1})
+        with database.write() as connection:
+            health.count(connection, {"accepted": 2})
+            health.count(connection, {"accepted": 3}, minute=5)
+            health.fold(connection)
+            assert health.totals(connection)["accepted"][0] == 5
