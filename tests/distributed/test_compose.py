@@ -33,8 +33,9 @@ def test_the_services_take_an_alert_from_a_source_to_the_stream(tmp_path):
     with home_on("kafka", tmp_path) as home, ExitStack() as stack:
         ours = tomllib.loads((home / "tocsin.toml").read_text())
         url = make_url(ours["database_url"])
+        server = f"{url.username}@{url.host}:{url.port}"
         replacements = {
-            "TOCSIN_DATABASE_URL": f"postgresql://{url.username}@{url.host}:{url.port}/{url.database}",
+            "TOCSIN_DATABASE_URL": f"postgresql://{server}/{url.database}",
             "PGPASSWORD": url.password,
             "TOCSIN_KAFKA__ADDRESS": ours["kafka"]["address"],
         }

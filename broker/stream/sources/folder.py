@@ -1,11 +1,11 @@
 """A watched folder. Its files are read when they have stopped changing, and are left in place."""
 
+import hashlib
 import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
 from broker.formats.files import walk
 from broker.stream.sources.batch import next_batch
@@ -48,7 +48,7 @@ class _Watcher:
     def _scan(self) -> list[tuple[Path, str, str]]:
         """The files that are not read yet, and are as they were at the scan before."""
         try:
-            found = sorted(self._list(self._folder, KEY))
+            found = sorted(self._list(self._folder))
         except OSError as error:
             raise UnavailableError(f"cannot read {error.filename}: {error.strerror}") from error
         previous, self._previous = self._previous, {key: version for _, key, version in found}
@@ -61,17 +61,18 @@ class _Watcher:
             if previous.get(key) == version != self._done.get(key)
         ]
 
-    def _list(self, folder: Path | str, prefix: str) -> Iterator[tuple[str, str, str]]:
+    def _list(self, folder: Path | str) -> Iterator[tuple[str, str, str]]:
+        """Each file's path, bookmark key and version."""
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.startswith(".") or entry.name.endswith(UNFINISHED):
                     continue
-                key = prefix + quote(os.fsencode(entry.name))
                 # What vanishes meanwhile, or is closed to us as lost+found is, stops nothing else.
                 with suppress(FileNotFoundError, PermissionError):
                     if entry.is_dir(follow_symlinks=False):
-                        yield from self._list(entry.path, f"{key}/")
+                        yield from self._list(entry.path)
                     elif entry.is_file() and (stat := entry.stat()).st_size:
+                        key = KEY + hashlib.sha256(os.fsencode(entry.path)).hexdigest()[:24]
                         yield entry.path, key, f"{stat.st_size} {stat.st_ctime_ns}"
 
     def _read(self, files: list[tuple[Path, str, str]]) -> Iterator[Packet | Rejection]:
