@@ -147,11 +147,11 @@ def visit(folder: Path) -> None:
     archives = Archives(folder)
     archives.annotate(*alerts_at(np.array([300.0]), np.array([60.0])))  # loads the compiled code
     alerts = alerts_at(*(centre + rng.uniform(-half, half, VISIT_ALERTS) for centre in (150, 2)))
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     context = archives.annotate(*alerts)
     elapsed, near = time.perf_counter() - start, np.isfinite(context["star_separation_arcsec"])
     print(f"a visit of {VISIT_ALERTS:,} alerts, {near.sum():,} near a star, cold cache: ", end="")
-    print(f"{elapsed:.2f} s, {peak_mb()} MB")
+    print(f"{elapsed:.2f} s ({time.process_time() - cpu:.2f} s of CPU), {peak_mb()} MB")
 
 
 def main() -> None:

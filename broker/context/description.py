@@ -122,7 +122,7 @@ def _map_answers(found: Inquiry) -> Iterator[Answer]:
         excuses = {
             TOO_COARSE: not found.placed[0],
             "the packet names an asteroid of its own": np.isfinite(sighting["ssdistnr"]),
-            "the object is not a source seen on one night only": not found.may_be_asteroid[0],
+            "it is a trigger, or was seen on several nights": not found.may_be_asteroid[0],
         }
         body = found.predictions[name][0]
         if reason := next((text for text, holds in excuses.items() if holds), None):
@@ -149,9 +149,8 @@ def _weighed(text: str, ratio: FloatArray, *, capped: bool = True) -> Finding:
     # A median, so that the few classes which a match leaves to pure chance do not set the tone.
     sides = TREE.membership.T.astype(bool)
     contrast = np.array([bits[side].mean() - np.median(bits[~side]) for side in sides])
-    best = int(np.argmax(np.abs(contrast) * sides.sum(axis=1) ** 0.25))
-    if bits.max() > np.median(bits) + 1:  # what a match speaks for matters more than against
-        best = int(np.argmax(contrast * sides.sum(axis=1) ** 0.25))
+    direction = 1 if ratio.max() > 1 else -1  # a match speaks for a class, an absence against
+    best = int(np.argmax(direction * contrast * sides.sum(axis=1) ** 0.15))
     if abs(contrast[best]) < 0.05:
         return Finding(text)
     return Finding(text, TREE.ids[best], round(float(contrast[best]), 1))
