@@ -13,7 +13,7 @@ export const iso = (time) => toDate(time).toISOString();
 export const utc = (time) => (time == null ? UNKNOWN : iso(time).slice(0, 16).replace("T", " "));
 export const clock = (time) => iso(time).slice(11, 16);
 
-export const fixed = (value, digits = 2) => value?.toFixed(digits).replace("-", "−") ?? UNKNOWN;
+export const fixed = (value, digits = 2) => value?.toFixed(digits).replace(/^-(?=[0.]*$)/, "").replace("-", "−") ?? UNKNOWN;
 export const signed = (value, digits = 2) => (value > 0 ? "+" : "") + fixed(value, digits);
 export const count = (value) => value.toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;

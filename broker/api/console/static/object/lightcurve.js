@@ -12,6 +12,7 @@ const BANDS = new Map(
 );
 const OTHER_BAND = "#5cb8d6";
 const SHORTEST_DAYS = 1;
+const FORECAST_FROM = 0.05;
 
 /** How each kind of point is drawn. */
 const STYLES = {
@@ -70,7 +71,8 @@ function forecastTraces(forecasts) {
 }
 
 /** `view.band` is the band of the forecasts, and `view.choose(band)` is told when it changes. */
-export function lightCurve(all, forecasts, view) {
+export function lightCurve(all, everyForecast, view) {
+  const forecasts = everyForecast.filter(({ probability }) => probability >= FORECAST_FROM);
   const points = all.filter(({ mag, limit_mag }) => (mag ?? limit_mag) != null);
   if (!points.length) return empty("No photometry yet.", "Report a detection or a limit, and it appears here.");
 
@@ -95,7 +97,7 @@ export function lightCurve(all, forecasts, view) {
     present.has("limit") && "▼ 5σ limit",
     present.has("negative") && "○ fainter than the reference",
     present.has("followup") && "◆ follow-up",
-    bands.length > 0 && "dashed: forecast for each class",
+    bands.length > 0 && "╌ forecast for each likely class",
   ];
   const chooser = bands.length > 1 && menu("Forecast band", { value: band, onchange, "data-key": "band" }, bands.map((b) => [b, b]));
   return [plot, h(".row.spread.caption", h("small", key.filter(Boolean).join(" · ")), chooser)];

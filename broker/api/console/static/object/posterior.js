@@ -11,6 +11,7 @@ const SHOWN_FROM = 0.01;
 const OPENED_FROM = 0.05;
 const CHARTED_FROM = 0.08;
 const EXPLAINED_FROM = 0.2;
+const AUDIBLE_BITS = 0.05;
 
 export function classTree({ probabilities, class_id, entropy_bits, model_version }) {
   const chosen = lineage(class_id);
@@ -80,13 +81,13 @@ export function history(revisions) {
 
 /** A line of evidence, with the bits by which it counts for or against. */
 export function voice(bits, ...words) {
-  const tone = Math.abs(bits ?? 0) < 0.05 ? "muted" : bits > 0 ? "good" : "bad";
+  const tone = Math.abs(bits ?? 0) < AUDIBLE_BITS ? "muted" : bits > 0 ? "good" : "bad";
   return h("li", h("span.number", { class: tone }, bits == null ? "•" : signed(bits, 1)), h("div", words));
 }
 
 function verdict({ node, children, favours, reached, voices, abstained }) {
   const among = classes.has(node) ? `if ${className(node)}` : "overall";
-  const loudest = voices.toSorted((a, b) => Math.abs(b.bits) - Math.abs(a.bits));
+  const loudest = voices.filter(({ bits }) => Math.abs(bits) >= AUDIBLE_BITS).sort((a, b) => Math.abs(b.bits) - Math.abs(a.bits));
   return h(
     ".stack.tight",
     h("h3", className(favours), " ", h("small", `${percent(children[favours])} ${among}`)),

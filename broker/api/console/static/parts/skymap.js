@@ -5,6 +5,7 @@ import { objectAddress } from "../route.js";
 import { chart, literal, themeColour } from "./chart.js";
 
 const RADIANS = Math.PI / 180;
+const CROWDED = 100;
 const GALACTIC_POLE = { ra: 192.859, dec: 27.128 };
 const { sin, cos, tan, atan, sqrt, SQRT2 } = Math;
 
@@ -53,7 +54,7 @@ function traces(objects) {
       color: classColour(family === "trigger" ? "grb" : family),
       symbol: family === "trigger" ? "x-thin-open" : "circle",
       line: { width: family === "trigger" ? 1.5 : 0 },
-      size: 7,
+      size: placed.length > CROWDED ? 5 : 8,
       opacity: 0.85,
     },
     customdata: members.map(({ id }) => id),

@@ -1,0 +1,30 @@
+"""Headless Chromium, kept from the network."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = os.environ.get("TOCSIN_TEST_CHROMIUM") or next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        yield browser
+        browser.close()
+
+
+def settled(page):
+    """Wait until every panel has loaded and every chart in view is drawn."""
+    page.locator("main h1, main .state strong").first.wait_for()
+    page.locator("[aria-busy=true]").first.wait_for(state="detached")
+    page.locator(".chart:visible:not(:has(svg))").first.wait_for(state="detached")
