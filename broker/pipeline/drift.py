@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
 from sqlalchemy import select
 
 from broker.pipeline.broker import Broker
@@ -10,24 +11,37 @@ from broker.store.tables import objects
 from schemas.alerts import Kind
 
 RECENT = 2000
-FEWEST = 50
+FEWEST_OBJECTS, FEWEST_DETECTIONS = 50, 4
 STRANGE = 0.95
 """An anomaly score is a quantile of the training curves, so 5% of those exceed this."""
 DRIFTED_SHARE = 0.2
 
 
+def _untrained_share(broker: Broker, survey: str, peak_mags: list[float]) -> float:
+    """All of a survey until the model is adapted to it; then, what is of another brightness."""
+    adaptations = broker.model.adaptation.chain() if broker.model.adaptation else {}
+    if survey not in adaptations:
+        return 1.0
+    return float(np.mean(adaptations[survey].outside_brightness(np.array(peak_mags, float))))
+
+
 def drift(broker: Broker) -> dict[str, float]:
     """For each survey, the share of its latest objects that are strange to the model."""
-    query = select(objects.c.survey, objects.c.anomaly, objects.c.kind)
+    query = select(objects.c["survey", "kind", "n_detections", "anomaly", "peak_mag"])
     with broker.database.read() as connection:
         rows = connection.execute(query.order_by(objects.c.last_mjd.desc()).limit(RECENT)).all()
-    strange = defaultdict(list)
+    by_survey = defaultdict(list)
     for row in rows:
-        if row.kind == Kind.OPTICAL and row.anomaly is not None:
-            strange[row.survey].append(row.anomaly > STRANGE)
-    return {
-        name: sum(flags) / len(flags) for name, flags in strange.items() if len(flags) >= FEWEST
-    }
+        if row.kind == Kind.OPTICAL and row.n_detections >= FEWEST_DETECTIONS:
+            by_survey[row.survey].append(row)
+    shares = {}
+    for survey, members in by_survey.items():
+        strange = [row.anomaly > STRANGE for row in members if row.anomaly is not None]
+        if len(strange) >= FEWEST_OBJECTS:
+            shares[survey] = sum(strange) / len(strange)
+        elif len(members) - len(strange) >= FEWEST_OBJECTS:
+            shares[survey] = _untrained_share(broker, survey, [row.peak_mag for row in members])
+    return shares
 
 
 def drift_notes(broker: Broker) -> Iterator[str]:

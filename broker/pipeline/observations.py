@@ -25,9 +25,11 @@ def _report(
 ) -> Header:
     """Keep the file and report what was found in it, unless that report already stands."""
     digest = hashlib.sha256(data).hexdigest()[:16]
-    for header in reports.standing(broker, name):
-        known = (header.details or {}).get(kind, {})
-        if known.get("sha256") == digest and found.items() <= known.items():
+    earlier = [h for h in reports.standing(broker, name) if kind in (h.details or {})]
+    # Of reports that say something of the object, only the latest counts.
+    for header in earlier[-1:] if more else earlier:
+        known = (header.details or {})[kind]
+        if known["sha256"] == digest and found.items() <= known.items():
             return header
     (reference,) = broker.packets.append([data])
     details = {kind: {**found, "sha256": digest, "file": reference, "mjd": now_mjd()}, **more}

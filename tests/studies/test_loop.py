@@ -62,7 +62,7 @@ def test_post_labels_retrain_promote_reclassify_and_roll_back(stocked, api):
 
     assert api.post("/v1/models/rollback").json()["version"] == before["model_version"]
     assert posterior()["probabilities"] == before["probabilities"]
-    assert len(api.get("/v1/objects/SN69/history").json()) == 3
+    assert len(api.get("/v1/objects/SN69/history").json()["data"]) == 3
 
 
 @pytest.mark.parametrize("broker", ["embedded"], indirect=True)
@@ -93,7 +93,7 @@ def test_the_learning_programme_asks_for_spectra_of_untyped_objects(stocked, api
 
 @pytest.mark.parametrize("broker", ["embedded"], indirect=True)
 def test_status_notes_a_drift(stocked, api):
-    for anomaly, noted in ((0.5, False), (0.99, True)):
+    for anomaly, noted in ((0.5, False), (0.99, True), (None, True)):
         with stocked.database.write() as connection:
             connection.execute(update(objects).values(anomaly=anomaly))
         assert any("drifted" in note for note in api.get("/v1/status").json()["notes"]) == noted

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from broker.classify.adapt.choose import METHODS, Report, adapt
+from broker.classify.adapt.choose import METHODS, Report, adapt, survey_of
 from broker.classify.adapt.labels import with_labels
 from broker.classify.data.datasets import Dataset, read_dataset
 from broker.classify.model import Model
@@ -104,7 +104,7 @@ def main(
     source: Annotated[
         Path | None, typer.Option(help="Labelled light curves to start from.")
     ] = None,
-    source_survey: Annotated[str | None, typer.Option(help="The source's survey.")] = None,
+    source_survey: Annotated[str | None, typer.Option(help="Default: the target's.")] = None,
     labels: LabelsOption = None,
     model: ModelOption = None,
     method: Annotated[
@@ -123,7 +123,7 @@ def main(
         present = Model.load(model) if model else broker.model
         objects = read_target(broker, present, target, survey, labels, zeropoint)
         taught = source and read_dataset(
-            source, source_survey, tree=present.tree, zeropoint=zeropoint
+            source, source_survey or survey_of(objects), tree=present.tree, zeropoint=zeropoint
         )
         adapted = adapt(
             present, objects, taught, method=method, bands=wavelengths(band), progress=remark

@@ -8,12 +8,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from broker.classify.adapt.features import PEAK_MAG
-from broker.classify.adapt.layer import Adaptation, leaves_under, opinion
+from broker.classify.adapt.layer import leaves_under, opinion
 from broker.classify.adapt.methods import (
     LESSONS,
     MIN_PER_CLASS,
     NEEDS_LABELS,
     NEEDS_SOURCE,
+    UNCHANGED,
     Transfer,
     cascade_leaves,
     class_numbers,
@@ -25,7 +26,6 @@ from schemas.arrays import FloatArray
 from schemas.errors import InvalidInputError
 from schemas.tree import ClassTree
 
-UNCHANGED = "unchanged"
 METHODS = (UNCHANGED, "priors", *LESSONS)
 MIN_OBJECTS = 20
 MIN_LABELS_TO_SCORE = 20
@@ -119,18 +119,12 @@ def _on_copies(transfer: Transfer, methods: list[str]) -> list[Trial]:
     cascade, trials = cascade_leaves(transfer.model, evidence), []
     for method in methods:
         if method == UNCHANGED:
-            leaves = _unchanged(transfer).apply(evidence, cascade, transfer.tree)
+            leaves = transfer.unchanged.apply(evidence, cascade, transfer.tree)
         else:
             fitted = transfer.fit(method, [None] * len(transfer.ids), usable, trial=True)
             leaves = fitted.revise(features, cascade, transfer.tree)
         trials.append(_trial(transfer, method, leaves, labels, weights))
     return trials
-
-
-def _unchanged(transfer: Transfer) -> Adaptation:
-    ratio = [1.0] * len(transfer.tree.leaves)
-    present = transfer.present or Adaptation(transfer.survey, UNCHANGED, ratio, transfer.grid)
-    return msgspec.structs.replace(present, others=transfer.others)
 
 
 def _possible(transfer: Transfer, labels: int) -> dict[str, str | None]:
@@ -231,7 +225,7 @@ def choose(
         min(trials, key=lambda trial: trial.loss_bits).method if trials else unscored
     )
 
-    adaptation, leaves = _unchanged(transfer), transfer.present_leaves
+    adaptation, leaves = transfer.unchanged, transfer.present_leaves
     if winner != UNCHANGED:
         adaptation = transfer.fit(winner, labels)
         leaves = adaptation.revise(transfer.target.features, transfer.cascade, transfer.tree)

@@ -10,9 +10,12 @@ from broker.classify.adapt.features import CONDITIONS, PEAK_MAG, Grid
 from broker.classify.adapt.shift import reweighted
 from broker.classify.familiar import Familiar
 from broker.classify.perceptron import Perceptron
-from schemas.arrays import FloatArray
+from schemas.arrays import BoolArray, FloatArray
 from schemas.evidence import Evidence
 from schemas.tree import ClassTree
+
+PEAK_MARGIN_MAG = 0.3
+"""By which the brightest point may differ from the peak of the fitted curve."""
 
 
 def leaves_under(tree: ClassTree, classes: Sequence[str]) -> FloatArray:
@@ -66,6 +69,8 @@ class Adaptation(msgspec.Struct, frozen=True):
     prior_ratio: list[float]
     """For each leaf, its share of this survey over the share that the cascade expects."""
     grid: Grid
+    peak_mags: tuple[float, float]
+    """The range in which 95% of the survey's objects peaked."""
     learner: Learner | None = None
     labelled: list[str] = []
     """The objects whose labels it has seen, on which it must not be scored."""
@@ -75,6 +80,11 @@ class Adaptation(msgspec.Struct, frozen=True):
     def chain(self) -> dict[str, "Adaptation"]:
         """This and the others, each alone, by survey."""
         return {a.survey: a for a in (*self.others, msgspec.structs.replace(self, others=[]))}
+
+    def outside_brightness(self, peak_mag: FloatArray) -> BoolArray:
+        """Which objects peak well outside the range that the model was adapted on."""
+        brightest, faintest = self.peak_mags
+        return (peak_mag < brightest - PEAK_MARGIN_MAG) | (peak_mag > faintest + PEAK_MARGIN_MAG)
 
     def having_seen(self, object_ids: Sequence[str]) -> "Adaptation":
         """With these objects among the `labelled`."""

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from broker.classify.adapt.alignment import Alignment
-from broker.classify.adapt.features import CONDITIONS, Described, Grid
+from broker.classify.adapt.features import CONDITIONS, PEAK_MAG, Described, Grid
 from broker.classify.adapt.fluxes import band_wavelengths
 from broker.classify.adapt.layer import Adaptation, Learner, leaves_under, opinion
 from broker.classify.adapt.reobserve import reobserve
@@ -19,6 +19,7 @@ from broker.classify.adapt.shift import (
     ratio_without_labels,
     reweighted,
 )
+from broker.classify.data.cuts import detection_mjd
 from broker.classify.data.datasets import Dataset
 from broker.classify.familiar import Familiar
 from broker.classify.model import Model
@@ -29,6 +30,7 @@ from schemas.context import silent
 from schemas.evidence import Evidence
 from schemas.tree import ClassTree
 
+UNCHANGED = "unchanged"
 FIRST = Recipe(hidden=(64, 32), steps=1000, jitter=0.05)
 FURTHER = replace(FIRST, steps=400, jitter=0.1)
 COPIES, MOST_COPIES_EACH = 12_000, 20
@@ -77,6 +79,16 @@ class Lesson:
     """With this many labels of the target, they are half of what the network goes on to see."""
 
 
+def _namesakes(source: Dataset, target: Dataset) -> set[str]:
+    """Ids that the two use for different objects, as when both are numbered from 1."""
+    first_mjd = [
+        dict(zip(each.ids, detection_mjd(each.evidence.curves).tolist(), strict=True))
+        for each in (source, target)
+    ]
+    shared = first_mjd[0].keys() & first_mjd[1].keys()
+    return {name for name in shared if first_mjd[0][name] != first_mjd[1][name]}
+
+
 class Transfer:
     """One model and one target survey, with what every method needs computed once."""
 
@@ -94,10 +106,9 @@ class Transfer:
         known = model.adaptation.chain() if model.adaptation else {}
         self.present = known.pop(survey, None)
         self.others = list(known.values())
-        self.seen = {
-            *(self.present.labelled if self.present else ()),
-            *(source.ids if source else ()),
-        }
+        self.seen = set(self.present.labelled if self.present else ())
+        if source:
+            self.seen |= set(source.ids) - _namesakes(source, target)
         given = {**(self.present.grid.bands if self.present else {}), **(bands or {})}
         self.grid = Grid.spanning(
             band_wavelengths(target.evidence, given),
@@ -114,6 +125,18 @@ class Transfer:
             self.source = self.grid.describe(source.evidence.take(usable))
             self.source_numbers = numbers[usable]
         self._started: dict[tuple[str, bytes, bool], tuple[Learner, Lesson]] = {}
+
+    @cached_property
+    def blank(self) -> Adaptation:
+        """An adaptation to this survey that changes nothing."""
+        brightest, faintest = np.nanquantile(self.target.features[:, PEAK_MAG], [0.025, 0.975])
+        peaks, ratio = (float(brightest), float(faintest)), [1.0] * len(self.tree.leaves)
+        return Adaptation(self.survey, UNCHANGED, ratio, self.grid, peaks, others=self.others)
+
+    @property
+    def unchanged(self) -> Adaptation:
+        """What the model knows of this survey already."""
+        return msgspec.structs.replace(self.present or self.blank, others=self.others)
 
     @cached_property
     def prior(self) -> FloatArray:
@@ -212,9 +235,8 @@ class Transfer:
         if method in LESSONS:
             learner = self._taught(*self._start(method, usable, trial), labels)
         seen = sorted(self.seen.union(self.ids[i] for i in rows))
-        return Adaptation(
-            self.survey, method, ratio.tolist(), self.grid, learner, seen, self.others
-        )
+        learnt = {"prior_ratio": ratio.tolist(), "learner": learner, "labelled": seen}
+        return msgspec.structs.replace(self.blank, method=method, **learnt)
 
 
 def _weighting(transfer: Transfer, usable: BoolArray) -> Lesson:

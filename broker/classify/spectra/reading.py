@@ -17,6 +17,7 @@ from schemas.uploads import unpacked
 
 MIN_POINTS = 20
 MAX_POINTS = 500_000
+BLANK_BEYOND = 1e60
 
 WAVELENGTH = re.compile(r"\W*(obs_?)?(wav|wl|lam|loglam|λ|spectral_?axis|angstr)", re.IGNORECASE)
 FLUX = re.compile(r"\W*(f_?(lam|nu)|flux|spec|intens|counts)(?!.*(err|unc|var|sig))", re.IGNORECASE)
@@ -58,7 +59,7 @@ def _spectrum(wavelength: FloatArray, flux: FloatArray, unit: str, flux_unit: st
         raise TooLargeError(f"the spectrum has {len(flux)} points; the limit is {MAX_POINTS}")
     if "loglam" in unit.casefold():
         wavelength, unit = 10**wavelength, "angstrom"
-    known = np.isfinite(wavelength) & np.isfinite(flux)
+    known = (np.abs(wavelength) < BLANK_BEYOND) & (np.abs(flux) < BLANK_BEYOND)
     wavelength, which = np.unique(wavelength[known], return_inverse=True)
     if len(wavelength) < MIN_POINTS:
         raise InvalidInputError(

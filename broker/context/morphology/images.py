@@ -16,6 +16,7 @@ from schemas.uploads import unpacked
 
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 2048
+BLANK_BEYOND = 1e30
 SOFTENING = 0.04
 """The share of the galaxy's peak above which linear flux is compressed."""
 
@@ -62,7 +63,7 @@ def read_image(source: Path | bytes) -> FloatArray:
         image = _read_fits(data) if is_fits else _read_picture(data)
     except (OSError, ValueError, TypeError, Image.DecompressionBombError) as error:
         raise InvalidInputError("this is not a whole FITS, PNG or JPEG image") from error
-    blank = ~np.isfinite(image)
+    blank = ~(np.abs(image) < BLANK_BEYOND)
     if blank.mean() > 0.5:
         raise InvalidInputError("most of the image's pixels are blank")
     if blank.any():
