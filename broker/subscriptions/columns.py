@@ -62,6 +62,7 @@ class Columns:
     def __init__(self, results: Classified) -> None:
         self.results = results
         self.size = len(results.object_ids)
+        self.everything = np.ones(self.size, bool)
         self._quantities: dict[str, FloatArray] = {}
 
     def quantity(self, name: str) -> FloatArray:

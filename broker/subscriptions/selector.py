@@ -36,14 +36,10 @@ class Selector:
 
     def select(self, columns: Columns) -> Hits:
         """The rows that meet every condition."""
-        passed = np.ones(columns.size, bool)
-        for condition in self._measured.values():
-            passed &= condition(columns)
+        passed = _narrowed(columns.everything, self._measured, columns)
         if columns.retracted is not None:
             passed = np.where(columns.retracted, self._class_fits(columns.before), passed)
-        for condition in self._lasting.values():
-            passed &= condition(columns)
-        rows = passed.nonzero()[0]
+        rows = _narrowed(passed, self._lasting, columns).nonzero()[0]
         return self._watcher.find(rows, columns.vectors) if self._watcher else Hits(rows)
 
     def tally(self, columns: Columns) -> dict[str, int]:
@@ -100,12 +96,11 @@ class Selector:
         return _best(verdicts, self._wanted.exclude_class) > (EVEN if ceiling is None else ceiling)
 
     def _class_fits(self, verdicts: Verdicts) -> BoolArray:
-        fits = np.ones(len(verdicts.classes), bool)
-        if self._wanted.class_ids:
-            fits &= self._included(verdicts)
-        if self._wanted.exclude_class:
-            fits &= ~self._excluded(verdicts)
-        return fits
+        wanted = self._wanted
+        fits = (
+            self._included(verdicts) if wanted.class_ids else np.ones(len(verdicts.classes), bool)
+        )
+        return fits & ~self._excluded(verdicts) if wanted.exclude_class else fits
 
     def _matches(self, kinds: list[str], columns: Columns) -> BoolArray:
         nearest = reduce(np.fmin, [columns.separations[MATCH_KINDS.index(kind)] for kind in kinds])
@@ -124,6 +119,15 @@ class Selector:
             move = reduce(np.fmax, moves) if moves else columns.largest_move
             changed |= np.where(np.isnan(move), columns.class_changed, move >= least)
         return changed
+
+
+def _narrowed(passed: BoolArray, conditions: dict[str, Condition], columns: Columns) -> BoolArray:
+    """In a small batch the first condition often leaves nothing, and the rest need not run."""
+    for condition in conditions.values():
+        if not np.count_nonzero(passed):
+            break
+        passed = passed & condition(columns)
+    return passed
 
 
 def _best(verdicts: Verdicts, class_ids: list[str]) -> FloatArray:

@@ -2,14 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
-from pydantic import BaseModel, ValidationError
 
 from broker.pipeline import areas, filters, outlets, subscriptions
 from broker.pipeline.broker import Broker
-from schemas.errors import InvalidInputError
 from schemas.filters import Filter
 from schemas.subscriptions import (
     AREA_KINDS,
@@ -22,10 +20,10 @@ from schemas.uploads import naming
 from tocsin.cli.conditions import with_filter_options
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, print_table, remark
+from tocsin.cli.validation import valid
 
 app = new_app("Store filters under names, try them, and send what they pass elsewhere.")
 
-M = TypeVar("M", bound=BaseModel)
 AUTHOR = "command line"
 FILE_HELP = {
     "watchlist": "A table with ra and dec, or the name of a stored one.",
@@ -47,15 +45,6 @@ AfterOption = Annotated[
 ]
 
 
-def _valid(model: type[M], **values: Any) -> M:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        field, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
-        raise InvalidInputError(f"{field}: {problem}", field) from None
-
-
 def _filter(conditions: dict[str, Any], name: str) -> tuple[Filter, filters.Unsaved]:
     """The filter that the options give. A file among them is read, and goes by `name`."""
     given = {
@@ -69,7 +58,7 @@ def _filter(conditions: dict[str, Any], name: str) -> tuple[Filter, filters.Unsa
             with naming(path):
                 files[kind] = areas.read(kind, path)
             given[kind] = name
-    return _valid(Filter, **given), files
+    return valid(Filter, **given), files
 
 
 def _show(found: list[Subscription], form: Format) -> None:
@@ -100,7 +89,7 @@ def add(
     **conditions: Any,
 ) -> None:
     """Store a filter. A message passes if it meets every condition given."""
-    content = _valid(NewSubscription, name=name, description=description, filter={})
+    content = valid(NewSubscription, name=name, description=description, filter={})
     content.filter, files = _filter(conditions, name)
     with Broker(home) as broker:
         saved = subscriptions.save(broker, name, content, AUTHOR, replace=replace, files=files)
@@ -174,7 +163,7 @@ def webhook(
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Post a subscription's messages to a URL, and print the secret that signs them."""
-    _attach(home, name, _valid(WebhookRequest, url=url, format=payload.value, after=after), form)
+    _attach(home, name, valid(WebhookRequest, url=url, format=payload.value, after=after), form)
 
 
 @app.command()
@@ -186,4 +175,4 @@ def kafka(
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Publish a subscription's messages on a Kafka topic of its own."""
-    _attach(home, name, _valid(OutletRequest, format=payload.value, after=after), form)
+    _attach(home, name, valid(OutletRequest, format=payload.value, after=after), form)
