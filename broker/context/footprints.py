@@ -1,13 +1,15 @@
 """Where a catalogue looked and how crowded it is there, as HEALPix maps."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from broker.context.catalog import MAP_DEPTH
 from broker.context.galactic import galactic
-from broker.context.healpix import SKY_DEG2, cell_count
+from broker.context.healpix import DEEPEST, SKY_DEG2, cell_count, cell_of
 from broker.context.recipe import Footprint
+from broker.context.regions import read_region
 from schemas.arrays import BoolArray, FloatArray, IntArray
 from schemas.errors import InvalidInputError
 
@@ -64,11 +66,8 @@ def _occupied(counts: IntArray) -> BoolArray:
 
 
 def _in_moc(path: str, ra: FloatArray, dec: FloatArray) -> BoolArray:
-    from astropy import units
-    from mocpy import MOC
-
     try:
-        coverage = MOC.load(path)
-    except (OSError, ValueError) as error:
+        region = read_region(Path(path).read_bytes())
+    except (OSError, InvalidInputError) as error:
         raise InvalidInputError(f"cannot read the MOC {path}: {error}", "footprint") from error
-    return np.asarray(coverage.contains_lonlat(ra * units.deg, dec * units.deg))
+    return region.contains(cell_of(ra, dec, DEEPEST))

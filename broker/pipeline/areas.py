@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, select
 
+from broker.context.regions import Region, read_region
 from broker.pipeline.broker import Broker
 from broker.store import bulk
 from broker.store.subscriptions import areas, subscriptions
-from broker.subscriptions.regions import Region, read_region
 from broker.subscriptions.watchlists import Watchlist, read_watchlist
 from schemas import wire
 from schemas.errors import ConflictError, InvalidInputError, NotFoundError

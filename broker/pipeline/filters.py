@@ -6,12 +6,12 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection, select
 
+from broker.context.regions import Region
 from broker.pipeline import areas
 from broker.pipeline.broker import Broker
 from broker.store import journal, names, probabilities, tables
 from broker.subscriptions.columns import Columns
 from broker.subscriptions.messages import render, tail
-from broker.subscriptions.regions import Region
 from broker.subscriptions.selector import Selector
 from broker.subscriptions.watchlists import Watcher, Watchlist
 from schemas import wire

@@ -6,9 +6,9 @@ from functools import partial, reduce
 
 import numpy as np
 
+from broker.context.regions import Region
 from broker.subscriptions.columns import QUANTITIES, Columns, Verdicts
 from broker.subscriptions.messages import Hits
-from broker.subscriptions.regions import Region
 from broker.subscriptions.watchlists import Watcher
 from schemas.arrays import BoolArray, FloatArray
 from schemas.context import MATCH_KINDS
