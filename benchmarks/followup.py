@@ -30,7 +30,7 @@ from broker.store import bulk, dossiers, probabilities, results, tables
 from schemas.arrays import Ragged
 from schemas.evidence import Evidence
 from schemas.objects import Classified
-from schemas.times import now_mjd
+from schemas.times import from_mjd, now_mjd
 
 BATCH = 5000
 
@@ -116,7 +116,10 @@ def time_queue(home: Path, n_objects: int, n_active: int) -> None:
         report("top 100", top, dict, 9)
         report(f"top 100, after {ALERTS_PER_SECOND} changes", top, one_second_of_alerts, 9)
         for asset in broker.settings.followup.assets:
-            report(f"night plan for {asset}", partial(get, f"/plan?asset={asset}"), dict, 1)
+            whole_night = partial(
+                get, f"/plan?asset={asset}&night={from_mjd(now_mjd() + 2).date()}"
+            )
+            report(f"night plan for {asset}, the first time", whole_night, dict, 1)
 
 
 def main() -> None:

@@ -34,6 +34,15 @@ def _png(figure: Figure) -> bytes:
     return written.getvalue()
 
 
+def _spread(places: FloatArray, low: float, high: float) -> FloatArray:
+    """Ordered places, moved no more than it takes to leave each room for its label."""
+    steps = np.arange(len(places)) * (high - low) / max(len(places), 60)
+    rightwards = np.maximum.accumulate(places - steps)
+    leftwards = np.minimum.accumulate((places - steps)[::-1])[::-1]
+    spread: FloatArray = steps + np.clip((rightwards + leftwards) / 2, low, high - steps[-1:].sum())
+    return spread
+
+
 def airmass_chart(plan: Plan, sky: Sky) -> bytes:
     """Each target's airmass through the night, with its visit in bold."""
     figure = Figure(figsize=(12, 6.5), layout="constrained")
@@ -50,6 +59,9 @@ def airmass_chart(plan: Plan, sky: Sky) -> bytes:
         )
     moon = f"Moon, {plan.moon_illumination:.0%} lit"
     axes.plot(hours, airmass(sky.moon), "--", color="0.35", label=moon)
+    shown = hours[sun < 0] if (sun < 0).sum() > 1 else hours
+    starts = np.array([to_mjd(visit.start) for visit in plan.data])
+    places = _spread((starts - midnight) * 24, shown[0] + 0.2, shown[-1] - 0.2)
     top, crowded = 1 - 0.3 * (lowest - 1), len(plan.data) > 25
     for index, visit in enumerate(plan.data):
         colour = colormaps["Dark2"](index % 8)
@@ -58,12 +70,11 @@ def airmass_chart(plan: Plan, sky: Sky) -> bytes:
         observed = np.interp(during, hours, curve)
         axes.plot(hours, curve, color=colour, lw=0.7, alpha=0.15 if crowded else 0.45)
         axes.plot(during, observed, color=colour, lw=5, solid_capstyle="butt")
-        # Names are spread evenly along the top, since visits may be minutes apart.
         axes.annotate(
             f"{visit.object_id[-24:]} {visit.band or ''}",
             (during[4], observed[4]),
-            (0.04 + 0.92 * (index + 0.5) / len(plan.data), 0.795),
-            textcoords="axes fraction",
+            (places[index], 0.795),
+            textcoords=("data", "axes fraction"),
             arrowprops={"arrowstyle": "-", "color": colour, "lw": 0.4, "relpos": (0.5, 0)},
             color=colour,
             rotation=90,
@@ -71,7 +82,6 @@ def airmass_chart(plan: Plan, sky: Sky) -> bytes:
             fontsize=min(8, 600 / len(plan.data)),
             parse_math=False,
         )
-    shown = hours[sun < 0] if (sun < 0).sum() > 1 else hours
     axes.set(xlim=(shown[0], shown[-1]), ylim=(lowest, top), xlabel="UTC", ylabel="Airmass")
     axes.set_yticks([tick for tick in axes.get_yticks() if 1 <= round(tick, 6) <= lowest])
     axes.xaxis.set_major_locator(MultipleLocator(1 if shown[-1] - shown[0] < 17 else 2))

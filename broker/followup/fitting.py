@@ -19,7 +19,7 @@ OLDEST_CUTS_DAYS = (3, 10, 25, 25, 25, 50, 100, 200)
 """Each curve is cut at a random age up to each of these, `ROUNDS` times over."""
 ROUNDS = 3
 LATER_POINTS = 8
-STEPS_PER_OBJECT = 1.5
+STEPS_PER_OBJECT = 0.6
 
 
 def forecast_classes(dataset: Dataset) -> list[str]:

@@ -24,9 +24,14 @@ def grouped(leaves: FloatArray, groups: IntArray) -> FloatArray:
 
 
 def noise_scale(mag: FloatArray, limit_mag: FloatArray) -> FloatArray:
-    """The logistic scale of the error with which a source is measured in an image this deep."""
-    sigma = 1.086 / DEPTH_SNR * np.exp(0.921 * np.minimum(mag - limit_mag, 0))
-    scale: FloatArray = LOGISTIC_SCALE_PER_SIGMA * np.sqrt(sigma**2 + NOISE_FLOOR_MAG**2)
+    """The logistic scale of the error with which a source is measured in an image this deep.
+
+    At the limit, half of the variance is the sky's and half grows with the source. That is how
+    ZTF's errors run.
+    """
+    faintness = np.exp(0.921 * np.minimum(mag - limit_mag, 0))
+    variance = (1.086 / DEPTH_SNR) ** 2 * faintness * (1 + faintness) / 2
+    scale: FloatArray = LOGISTIC_SCALE_PER_SIGMA * np.sqrt(variance + NOISE_FLOOR_MAG**2)
     return scale
 
 

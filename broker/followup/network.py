@@ -22,7 +22,9 @@ OUTPUT = (2, 2, DEGREE + 1)
 HIDDEN = 64
 TYPICAL_SCALE_MAG = 0.12
 BATCH = 256
-RATE, DECAY = 4e-3, 0.08
+RATE = 4e-3
+DECAY = 0.8
+"""Strong, because any noise in the differences between classes would be promised as information."""
 
 
 def time_basis(days: FloatArray) -> FloatArray:

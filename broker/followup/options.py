@@ -16,7 +16,7 @@ from broker.followup.information import (
 )
 from broker.followup.night import MINUTES_PER_DAY, WINDOW, Night, night_of, tonight
 from broker.followup.programmes import Programme
-from schemas.arrays import FloatArray, IntArray, Ragged, Records, blank, join, take
+from schemas.arrays import BoolArray, FloatArray, IntArray, Ragged, Records, blank, join, take
 from schemas.entropy import entropy_bits
 from schemas.followup import Observation
 from schemas.tree import ClassTree
@@ -31,7 +31,8 @@ SPECTRUM_BAND = "r"
 OPTION = np.dtype(
     [
         *((name, "<i4") for name in ("object", "asset", "delay", "evening", "lead", "rival")),
-        ("band", "U8"),
+        ("band", "S8"),
+        ("mjd", "<f8"),  # for which the magnitude is forecast
         *WINDOW.descr,
         *((name, "<f8") for name in ("mag", "limit_mag", "exposure_s", "cost", "chance", "bits")),
         ("merit", "<f8"),
@@ -53,9 +54,9 @@ class Question:
     forecaster: Forecaster
 
     @cached_property
-    def groups(self) -> IntArray:
-        """The programme's group of each leaf."""
-        return self.programme.grouping(self.tree)[1]
+    def grouping(self) -> tuple[list[str], IntArray]:
+        """The names of the programme's groups, and the group of each leaf."""
+        return self.programme.grouping(self.tree)
 
     @cached_property
     def nights(self) -> list[tuple[int, Asset, int, Night]]:
@@ -69,7 +70,7 @@ class Question:
 
     def entropy_bits(self, leaves: FloatArray) -> FloatArray:
         """What there is to learn about each object's group."""
-        return entropy_bits(grouped(leaves, self.groups))
+        return entropy_bits(grouped(leaves, self.grouping[1]))
 
     def urgency(self, delay: IntArray | int) -> FloatArray:
         """What is left of a priority after waiting so many nights."""
@@ -96,19 +97,11 @@ def best_options(
     forecasts = question.forecaster.forecast(curves, question.tree)
     detected = np.isfinite(forecasts.shapes.last_mjd)
     parts = [blank(OPTION, 0)]
-    for index, asset, delay, night in question.nights:
-        windows = night.windows(directions, question.at_mjd)
-        rows = np.flatnonzero(detected & np.isfinite(windows["start_mjd"]))
-        if not len(rows):
-            continue
-        bands = asset.imager.bands if asset.imager else (SPECTRUM_BAND,)
-        options = blank(OPTION, len(rows) * len(bands))
-        options["object"], options["band"] = np.tile(rows, len(bands)), np.repeat(bands, len(rows))
-        options["asset"], options["delay"], options["evening"] = index, delay, night.evening
-        for name in WINDOW.names or ():
-            options[name] = windows[name][options["object"]]
-        _weigh(question, asset, night, options, leaves[options["object"]], forecasts)
-        parts.append(take(options, options["merit"] > 0))
+    for index, asset in enumerate(question.assets.values()):
+        options = _observable(question, index, asset, directions, detected)
+        if len(options):
+            _weigh(question, asset, options, leaves[options["object"]], forecasts)
+            parts.append(take(options, options["merit"] > 0))
     options = join(parts)
     kinds = np.array([OBSERVATIONS.index(a.observation) for a in question.assets.values()])
     slot = options["object"] * len(OBSERVATIONS) + kinds[options["asset"]]
@@ -116,17 +109,34 @@ def best_options(
     return take(options, order[np.unique(slot[order], return_index=True)[1]])
 
 
+def _observable(
+    question: Question, index: int, asset: Asset, directions: FloatArray, wanted: BoolArray
+) -> Records:
+    """An option, not yet weighed, for each band and night in which one asset can see an object."""
+    parts = [blank(OPTION, 0)]
+    for _, _, delay, night in (one for one in question.nights if one[0] == index):
+        windows = night.windows(directions, question.at_mjd)
+        rows = np.flatnonzero(wanted & np.isfinite(windows["start_mjd"]))
+        for band in asset.imager.bands if asset.imager else (SPECTRUM_BAND,):
+            options = np.zeros(len(rows), OPTION)
+            options[["asset", "band", "delay", "evening", "mjd"]] = (
+                index,
+                band,
+                delay,
+                night.evening,
+                night.midnight_mjd,
+            )
+            options["object"], options[list(WINDOW.names or ())] = rows, windows[rows]
+            parts.append(options)
+    return join(parts)
+
+
 def _weigh(
-    question: Question,
-    asset: Asset,
-    night: Night,
-    options: Records,
-    leaves: FloatArray,
-    forecasts: Forecasts,
+    question: Question, asset: Asset, options: Records, leaves: FloatArray, forecasts: Forecasts
 ) -> None:
-    """Fill in the options of one asset on one night."""
-    programme, groups, rows = question.programme, question.groups, np.arange(len(options))
-    mag, scale = forecasts.at(options["object"], night.midnight_mjd, options["band"])
+    """Fill in the options of one asset."""
+    programme, groups, rows = question.programme, question.grouping[1], np.arange(len(options))
+    mag, scale = forecasts.at(options["object"], options["mjd"], options["band"])
     wanted = leaves * programme.leaf_values(question.tree) + 1e-12
     options["mag"] = mag[rows, wanted.argmax(axis=1)]
     exposure_s = asset.instrument.exposure_s(options["mag"] + options["loss_mag"])

@@ -3,6 +3,7 @@
 from typing import Any
 
 from broker.followup.options import Question
+from schemas.arrays import FloatArray
 
 
 def action(band: str | None, delay_nights: int) -> str:
@@ -11,11 +12,11 @@ def action(band: str | None, delay_nights: int) -> str:
     return f"{f'{band} band' if band else 'A spectrum'} {when}"
 
 
-def purpose(question: Question, option: dict[str, Any], leaves: list[float]) -> str:
+def purpose(question: Question, option: dict[str, Any], leaves: FloatArray) -> str:
     """What an `OPTION` achieves for an object with this posterior."""
     programme, tree = question.programme, question.tree
     if programme.goal == "discriminate":
-        names, groups = programme.grouping(tree)
+        names, groups = question.grouping
         return f"separates {names[groups[option['lead']]]} from {names[groups[option['rival']]]}"
     share = {
         name: min(float(tree.membership[:, tree.ids.index(name)] @ leaves), 0.99)

@@ -35,6 +35,11 @@ IN_FLIGHT_ROWS = 10_000
 IN_FLIGHT_S = 60.0
 
 
+def newest_revision(connection: Connection) -> int:
+    """A number that grows whenever any object changes."""
+    return connection.scalar(select(func.max(revisions.c.seq))) or 0
+
+
 class Changes:
     """Follows the revisions from the moment it is made.
 
@@ -42,8 +47,7 @@ class Changes:
     """
 
     def __init__(self, connection: Connection) -> None:
-        newest = connection.scalar(select(func.max(revisions.c.seq))) or 0
-        self._last = max(newest - IN_FLIGHT_ROWS, 0)
+        self._last = max(newest_revision(connection) - IN_FLIGHT_ROWS, 0)
         self._skipped: dict[int, float] = {}
         self.poll(connection)
 

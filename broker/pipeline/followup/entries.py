@@ -87,7 +87,7 @@ class Weighed:
         row = option["object"]
         name, facts, leaves = self.roll.ids[row], self.roll.facts[row], self.roll.leaves[row]
         asset_name, asset = list(question.assets.items())[option["asset"]]
-        band = option["band"] if asset.imager else None
+        band = option["band"].decode() if asset.imager else None
         score = (asking.scores or {}).get(name, Score(1))
         purpose = purpose or score.purpose or sentences.purpose(question, option, leaves)
         return Entry(

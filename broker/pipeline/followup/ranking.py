@@ -132,10 +132,10 @@ def rank(
         ids = list(ceilings.by_object)
         heights = np.fromiter(ceilings.by_object.values(), float, len(ids))
         order = np.argsort(-heights)
-        done, size = 0, min(2 * limit, LARGEST_BATCH)
+        done, least = 0, 0.0
         while True:
-            batch = order[done : done + size]
-            batch = batch[heights[batch] >= (-best[-1][0] if len(best) == limit else 0)]
+            batch = order[done : done + min(max(2 * limit, done // 2), LARGEST_BATCH)]
+            batch = batch[heights[batch] >= least]
             if not len(batch):
                 break
             asked = [ids[i] for i in batch.tolist()]
@@ -145,8 +145,8 @@ def rank(
             best += [
                 (-priority, subject, index, weighed)
                 for index, (subject, priority) in enumerate(pairs)
-                if subject not in taken
+                if priority >= least and subject not in taken
             ]
             best = sorted(best, key=lambda found: found[:2])[:limit]
-            done, size = done + len(batch), min(4 * size, LARGEST_BATCH)
+            done, least = done + len(batch), -best[-1][0] if len(best) == limit else 0.0
     return [weighed.entry(index) for _, _, index, weighed in best]
