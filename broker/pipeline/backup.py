@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 import msgspec
 from sqlalchemy import select
@@ -23,10 +23,16 @@ from schemas.alerts import Packet
 from schemas.errors import ConflictError, InvalidInputError, NotFoundError, UnavailableError
 from schemas.times import SECONDS_PER_DAY, now_mjd
 
+if TYPE_CHECKING:
+    from broker.stream.kafka_archive import KafkaArchive
+
 MANIFEST = "backup.json"
 HOME_FILES = ("tocsin.toml", "token", "catalogs", "models", "schemas")
 CLOCK_SKEW_S = 60
 """Between the machines of one deployment."""
+
+Store = Literal["SQLite", "PostgreSQL"]
+Archive = Literal["files", "Kafka"]
 
 
 class Manifest(msgspec.Struct):
@@ -34,8 +40,8 @@ class Manifest(msgspec.Struct):
 
     began_mjd: float
     revision: str
-    database: Literal["SQLite", "PostgreSQL"]
-    packets: Literal["files", "Kafka"]
+    database: Store
+    packets: Archive
     sizes: dict[str, int]
     """Of every other file."""
 
@@ -94,9 +100,7 @@ def _copying() -> Iterator[None]:
         raise UnavailableError(f"cannot copy: {error}") from error
 
 
-def _back_ends(
-    broker: Broker,
-) -> tuple[Literal["SQLite", "PostgreSQL"], Literal["files", "Kafka"]]:
+def _back_ends(broker: Broker) -> tuple[Store, Archive]:
     url = broker.settings.database_url
     postgres = url is not None and not url.get_secret_value().startswith("sqlite")
     return "PostgreSQL" if postgres else "SQLite", "Kafka" if broker.settings.kafka else "files"
@@ -139,7 +143,7 @@ def _copy_packets(broker: Broker, folder: Path) -> None:
         for segment in broker.packets.folder.glob("*"):
             shutil.copyfile(segment, folder / segment.name)
     else:
-        for partition, offset, chunk in broker.packets.chunks():  # type: ignore[attr-defined]
+        for partition, offset, chunk in cast("KafkaArchive", broker.packets).chunks():
             (folder / f"{partition}-{offset}").write_bytes(chunk)
 
 
@@ -149,9 +153,10 @@ def _restore_packets(planned: Broker, folder: Path, home: Path) -> None:
         for segment in folder.glob("*"):
             shutil.copyfile(segment, home / "packets" / segment.name)
     else:
-        places = sorted((*map(int, path.name.split("-")), path) for path in folder.glob("*"))
-        chunks = [(partition, offset, path.read_bytes) for partition, offset, path in places]
-        planned.packets.restore(chunks)  # type: ignore[attr-defined]
+        names = (path.name.split("-") for path in folder.glob("*-*"))
+        places = sorted((int(partition), int(offset)) for partition, offset in names)
+        chunks = [(p, at, (folder / f"{p}-{at}").read_bytes) for p, at in places]
+        cast("KafkaArchive", planned.packets).restore(chunks)
 
 
 def _packets_since(broker: Broker, mjd: float) -> Iterator[Packet]:

@@ -1,6 +1,7 @@
 """Dropping original packets once they are older than the settings allow. Results stay."""
 
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, cast
 
 from sqlalchemy import delete
 
@@ -8,6 +9,9 @@ from broker.pipeline.broker import Broker
 from broker.store.tables import rejected
 from broker.stream.segments import Segments
 from schemas.times import to_mjd
+
+if TYPE_CHECKING:
+    from broker.stream.kafka_archive import KafkaArchive
 
 
 def drop_old_packets(broker: Broker) -> bool:
@@ -22,8 +26,5 @@ def drop_old_packets(broker: Broker) -> bool:
             if segment.name[:8] < f"{cutoff:%Y%m%d}":
                 segment.unlink(missing_ok=True)
     else:
-        from broker.stream.kafka_archive import KafkaArchive
-
-        assert isinstance(broker.packets, KafkaArchive)
-        broker.packets.drop_before(cutoff)
+        cast("KafkaArchive", broker.packets).drop_before(cutoff)
     return False

@@ -44,7 +44,7 @@ def dump(database: Database, folder: Path) -> str:
                 ):
                     file.writelines(rows)
             # Read last, so that no number is handed out again, even that of a deleted row.
-            sequences = dict(connection.exec_driver_sql(USED_NUMBERS).all())
+            sequences: dict[str, int] = dict(connection.exec_driver_sql(USED_NUMBERS).all())
             (folder / SEQUENCES_FILE).write_text(json.dumps(sequences))
     return str(revision)
 

@@ -29,6 +29,7 @@ NEW_TOPICS_S = 15
 """How soon a consumer notices a topic that matches its pattern."""
 
 # It would log several lines for each attempt during an outage, which we report once.
+logging.getLogger("kafka").setLevel(logging.ERROR)
 logging.getLogger("kafka.net").setLevel(logging.CRITICAL)
 
 
