@@ -6,10 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from schemas.search import MAX_PAGE, Mjd, Name
+from schemas.times import from_mjd
 
 Observation = Literal["photometry", "spectrum"]
+ClaimStatus = Literal["active", "fulfilled", "released", "expired"]
 
 DEFAULT_PROGRAMME = "default"
+FIRST_MJD, LAST_MJD = 33_282, 87_704
+"""1950 and 2099: the ephemerides hold between them."""
 
 
 class QueueQuery(BaseModel):
@@ -18,13 +22,14 @@ class QueueQuery(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     programme: Name = DEFAULT_PROGRAMME
-    asset: Name | None = Field(None, description="Only this asset.")
-    observation: Observation | None = Field(None, description="Only this kind.")
-    tonight: bool = Field(False, description="Leave later nights out.")
-    at: Annotated[Mjd, Field(ge=33_282, le=87_704)] | None = Field(
-        None, description="Rank as of this time, from 1950 to 2099, with what was known by then."
+    asset: Name | None = Field(default=None, description="Only this asset.")
+    observation: Observation | None = Field(default=None, description="Only this kind.")
+    tonight: bool = Field(default=False, description="Leave later nights out.")
+    at: Annotated[Mjd, Field(ge=FIRST_MJD, le=LAST_MJD)] | None = Field(
+        default=None,
+        description="Rank as of this time, from 1950 to 2099, with what was known by then.",
     )
-    limit: int = Field(20, ge=1, le=MAX_PAGE)
+    limit: int = Field(default=20, ge=1, le=MAX_PAGE)
 
 
 class Entry(BaseModel):
@@ -77,9 +82,11 @@ class ClaimRequest(BaseModel):
     object_id: Name
     asset: Name
     programme: Name = DEFAULT_PROGRAMME
-    tonight: bool = Field(False, description="Tonight's entry, even if a later night's is better.")
+    tonight: bool = Field(
+        default=False, description="Tonight's entry, even if a later night's is better."
+    )
     hours: float | None = Field(
-        None, gt=0, le=24 * 40, description="From now; by default, until after the window."
+        default=None, gt=0, le=24 * 40, description="From now; by default, until after the window."
     )
 
 
@@ -89,7 +96,7 @@ class Claim(BaseModel):
     id: int
     object_id: str
     observer: str
-    status: Literal["active", "fulfilled", "released", "expired"]
+    status: ClaimStatus
     claimed_at: datetime
     expires_at: datetime
     promised_bits: float
@@ -111,8 +118,8 @@ class PinRequest(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    cadence_days: float = Field(1, gt=0, le=365, description="From one report to the next.")
-    asset: Name | None = Field(None, description="By default an imager, if there is one.")
+    cadence_days: float = Field(default=1, gt=0, le=365, description="From one report to the next.")
+    asset: Name | None = Field(default=None, description="By default an imager, if there is one.")
     note: Name | None = None
 
 
@@ -131,13 +138,13 @@ class PlanQuery(BaseModel):
 
     asset: Name
     night: date | None = Field(
-        None,
-        ge=date(1950, 1, 1),
-        le=date(2099, 1, 1),
+        default=None,
+        ge=from_mjd(FIRST_MJD).date(),
+        le=from_mjd(LAST_MJD).date(),
         description="The local date of the evening; by default tonight.",
     )
     programme: Name = DEFAULT_PROGRAMME
-    budget_min: float | None = Field(None, gt=0, description="In place of the asset's own.")
+    budget_min: float | None = Field(default=None, gt=0, description="In place of the asset's own.")
 
 
 class Visit(Entry):

@@ -23,7 +23,7 @@ class Instrument(BaseModel):
     reference_exposure_s: float = Field(gt=0)
     snr: float = Field(gt=0)
     """The signal-to-noise that exposures aim for."""
-    min_exposure_s: float = Field(30, gt=0)
+    min_exposure_s: float = Field(default=30, gt=0)
     max_exposure_s: float = Field(gt=0)
 
     @model_validator(mode="after")
@@ -36,33 +36,33 @@ class Instrument(BaseModel):
         """The whole seconds that reach `snr`, within the instrument's range."""
         gain = (self.snr / DEPTH_SNR) ** 2 * 10 ** (0.8 * np.minimum(mag - self.depth_mag, 20))
         seconds = np.ceil(self.reference_exposure_s * gain)
-        return np.clip(seconds, self.min_exposure_s, self.max_exposure_s)
+        return np.asarray(np.clip(seconds, self.min_exposure_s, self.max_exposure_s))
 
     def limit_mag(self, exposure_s: FloatArray) -> FloatArray:
         """The depth of each exposure."""
-        return self.depth_mag + 1.25 * np.log10(exposure_s / self.reference_exposure_s)
+        return np.asarray(self.depth_mag + 1.25 * np.log10(exposure_s / self.reference_exposure_s))
 
 
 class Imager(Instrument):
     """A camera with filters."""
 
     bands: tuple[Annotated[str, Field(pattern=r"^[!-~]{1,8}$")], ...] = Field(
-        ("g", "r"), min_length=1
+        default=("g", "r"), min_length=1
     )
-    reference_exposure_s: float = Field(60, gt=0)
-    snr: float = Field(15, gt=0)
-    max_exposure_s: float = Field(900, gt=0)
+    reference_exposure_s: float = Field(default=60, gt=0)
+    snr: float = Field(default=15, gt=0)
+    max_exposure_s: float = Field(default=900, gt=0)
 
 
 class Spectrograph(Instrument):
     """A spectrum either names the class or is inconclusive. Its depth is per resolution element."""
 
-    reference_exposure_s: float = Field(600, gt=0)
-    snr: float = Field(10, gt=0)
-    typed_fraction: float = Field(0.9, gt=0, lt=1)
+    reference_exposure_s: float = Field(default=600, gt=0)
+    snr: float = Field(default=10, gt=0)
+    typed_fraction: float = Field(default=0.9, gt=0, lt=1)
     """The share of spectra at `snr` that name the class."""
-    min_exposure_s: float = Field(120, gt=0)
-    max_exposure_s: float = Field(3600, gt=0)
+    min_exposure_s: float = Field(default=120, gt=0)
+    max_exposure_s: float = Field(default=3600, gt=0)
 
     def chance_of_type(self, mag: FloatArray, limit_mag: FloatArray) -> FloatArray:
         """The chance that a spectrum of this depth names the class of a source this bright."""
@@ -79,14 +79,14 @@ class Asset(BaseModel):
     site: Site
     imager: Imager | None = None
     spectrograph: Spectrograph | None = None
-    overhead_min: float = Field(2, ge=0)
-    cost_per_min: float = Field(1, gt=0)
-    budget_min: float = Field(240, gt=0)
+    overhead_min: float = Field(default=2, ge=0)
+    cost_per_min: float = Field(default=1, gt=0)
+    budget_min: float = Field(default=240, gt=0)
     """Minutes a night, overheads included."""
-    max_airmass: float = Field(2, gt=1, le=10)
-    max_sun_altitude_deg: float = Field(-18, ge=-30, le=0)
-    min_moon_separation_deg: float = Field(30, ge=0, le=180)
-    max_moon_illumination: float = Field(1, ge=0, le=1)
+    max_airmass: float = Field(default=2, gt=1, le=10)
+    max_sun_altitude_deg: float = Field(default=-18, ge=-30, le=0)
+    min_moon_separation_deg: float = Field(default=30, ge=0, le=180)
+    max_moon_illumination: float = Field(default=1, ge=0, le=1)
     """While a fuller Moon is up the asset does not observe."""
 
     @model_validator(mode="after")

@@ -68,7 +68,7 @@ class Network(msgspec.Struct, frozen=True, dict=True):
         active = (shared[:, None] + first[width:-1]).reshape(-1, first.shape[1])
         for layer in rest:
             active = np.maximum(active, 0) @ layer[:-1] + layer[-1]
-        return active.reshape(len(features), len(first) - width - 1, *OUTPUT)
+        return np.asarray(active).reshape(len(features), len(first) - width - 1, *OUTPUT)
 
 
 def _standardised(features: FloatArray, centre: list[float], spread: list[float]) -> FloatArray:

@@ -31,16 +31,16 @@ class Programme(BaseModel):
     """Names for the sets of classes to tell apart; the rest form one more. Empty: every leaf."""
     score: str | None = None
     """A number for each object from outside the posterior, such as `anomaly`."""
-    observations: tuple[Observation, ...] = Field(("photometry", "spectrum"), min_length=1)
-    min_worth: float = Field(0.1, ge=0)
+    observations: tuple[Observation, ...] = Field(default=("photometry", "spectrum"), min_length=1)
+    min_worth: float = Field(default=0.1, ge=0)
     """As a share of the highest value."""
-    max_false_alarm: float = Field(0.33, ge=0, le=1)
+    max_false_alarm: float = Field(default=0.33, ge=0, le=1)
     """The highest probability of being an artifact or a moving object that has no value."""
-    half_life_days: float = Field(7, gt=0)
+    half_life_days: float = Field(default=7, gt=0)
     """The wait that halves the priority of an observation."""
-    max_age_days: float | None = Field(None, gt=0)
+    max_age_days: float | None = Field(default=None, gt=0)
     """Since the first detection. Worth falls to half on the way there."""
-    max_silence_days: float = Field(30, gt=0)
+    max_silence_days: float = Field(default=30, gt=0)
     """Since the last detection."""
 
     @model_validator(mode="after")

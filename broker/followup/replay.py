@@ -145,7 +145,7 @@ def _spectra(
     truth: IntArray,
     forecast_mag: FloatArray,
     true_mag: FloatArray,
-    other_orders: list[IntArray],
+    other_orders: Sequence[IntArray],
     random: np.random.Generator,
 ) -> Records:
     """Simulated spectra, which each policy takes in its own order until the budget is spent."""

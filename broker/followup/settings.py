@@ -16,13 +16,13 @@ class FollowupSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    assets: dict[str, Asset] = Field(EXAMPLE_ASSETS, min_length=1)
+    assets: dict[str, Asset] = Field(default=EXAMPLE_ASSETS, min_length=1)
     programmes: dict[str, Programme] = SHIPPED_PROGRAMMES
     delays_nights: tuple[Annotated[int, Field(ge=0, le=30)], ...] = Field(
-        (0, 1, 3, 7), min_length=1
+        default=(0, 1, 3, 7), min_length=1
     )
     """The nights on which an observation is weighed; 0 is tonight."""
-    claim_hours: float = Field(12, gt=0)
+    claim_hours: float = Field(default=12, gt=0)
     """How long a claim outlasts the window that it was made for."""
 
     @field_validator("programmes")

@@ -10,13 +10,14 @@ from typer.testing import CliRunner
 
 from broker.pipeline import objects, reports
 from broker.pipeline.followup import ranking
+from broker.pipeline.followup.claims import claim
 from broker.pipeline.followup.entries import weigh
 from broker.pipeline.followup.plan import plan
 from broker.pipeline.followup.queue import ask, queue
 from broker.simulate.packets import burst_packet, voevent_packet, ztf_packet
 from broker.store.followup import Changes
 from broker.store.tables import revisions
-from schemas.followup import PlanQuery, QueueQuery
+from schemas.followup import ClaimRequest, PlanQuery, QueueQuery
 from schemas.times import from_mjd, now_mjd, to_mjd
 from tests.followup.sources import midnight_ra, rising, supernova
 from tests.harness import feed
@@ -116,6 +117,8 @@ def test_a_home_of_old_alerts_is_ranked_as_of_their_time(embedded):
     as_of = {entry.object_id: to_mjd(entry.as_of) for entry in found.data}
     assert as_of == pytest.approx({"SN0": T0, "SN1": T0 - 200}, abs=1e-4)
     assert [v.object_id for v in plan(embedded, PlanQuery(asset="imager-1m")).data] == ["SN0"]
+    held = claim(embedded, ClaimRequest(object_id="SN1", asset="imager-1m"), "ann")
+    assert held.status == "active" and held.entry in found.data
 
 
 def test_the_real_packets_give_a_clean_top_twenty(embedded, data):
@@ -163,6 +166,6 @@ def test_the_queue_command(embedded):
     (entry,) = json.loads(run(queue_command, embedded, "--format", "json"))
     assert entry["observation"] == "spectrum"
     before = ["--home", str(embedded.home), "--format", "json", "claims"]
-    (claim,) = json.loads(CliRunner().invoke(queue_command.app, before).stdout)
-    assert (claim["observer"], claim["status"]) == ("ann", "active")
-    assert "released" in run(queue_command, embedded, "release", claim["id"])
+    (held,) = json.loads(CliRunner().invoke(queue_command.app, before).stdout)
+    assert (held["observer"], held["status"]) == ("ann", "active")
+    assert "released" in run(queue_command, embedded, "release", held["id"])

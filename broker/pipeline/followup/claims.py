@@ -9,7 +9,7 @@ from broker.pipeline.broker import Broker
 from broker.pipeline.followup.entries import weigh
 from broker.pipeline.followup.ledger import holders, read_claims
 from broker.pipeline.followup.pins import pinned_entries
-from broker.pipeline.followup.queue import ask, newest_detection, old_home_mjd
+from broker.pipeline.followup.queue import ask, old_home_mjd, spell_ends
 from broker.store import bulk
 from broker.store.followup import claims
 from broker.store.tables import dossiers
@@ -21,11 +21,11 @@ from schemas.times import now_mjd, to_mjd
 def claim(broker: Broker, request: ClaimRequest, observer: str) -> Claim:
     """Reserve an object's entry for one asset, as the queue has it now."""
     found = objects.get(broker, request.object_id)
-    at = old_home_mjd(broker, request.programme) or now_mjd()
-    silence = broker.settings.followup.programme(request.programme).max_silence_days
-    if at < now_mjd() - silence:  # the spell of old alerts in which the queue lists it
-        while (found.last_mjd or at) < at - silence:
-            at = newest_detection(broker, at - silence - 1e-9) or 0
+    at = now_mjd()
+    if old_mjd := old_home_mjd(broker, request.programme):
+        silence = broker.settings.followup.programme(request.programme).max_silence_days
+        ends = spell_ends(broker, old_mjd, silence)
+        at = next((end for end in ends if (found.last_mjd or end) >= end - silence), old_mjd)
     query = QueueQuery(programme=request.programme, asset=request.asset, tonight=request.tonight)
     asking = ask(broker, query, at)
     entries = [entry for entry in pinned_entries(asking)[0] if entry.object_id == found.id]

@@ -17,7 +17,7 @@ from broker.store import bulk, dossiers, names, probabilities
 from broker.store.followup import claims
 from broker.store.tables import alerts, revisions
 from schemas.entropy import entropy_bits
-from schemas.followup import DEFAULT_PROGRAMME, Claim, Claims, Entry, Observation
+from schemas.followup import DEFAULT_PROGRAMME, Claim, Claims, ClaimStatus, Entry, Observation
 from schemas.times import now_mjd
 
 LATE_REPORT_DAYS = 3.0
@@ -72,7 +72,8 @@ def _claim(row: Row[Any], object_id: str, results: Results, at_mjd: float) -> Cl
     closed_mjd = row.released_mjd if released else row.expires_mjd + LATE_REPORT_DAYS
     reports = results.get((object_id, entry.observation), [])
     report_id = next((name for mjd, name in reports if row.claimed_mjd <= mjd <= closed_mjd), None)
-    unfulfilled = "released" if released else "active" if at_mjd < row.expires_mjd else "expired"
+    held = at_mjd < row.expires_mjd
+    unfulfilled: ClaimStatus = "released" if released else "active" if held else "expired"
     return Claim(
         id=row.id,
         object_id=object_id,

@@ -34,7 +34,7 @@ def pin(broker: Broker, name: str, request: PinRequest, observer: str) -> Pin:
             connection.execute(insert(pins).values(**row, pinned_mjd=now))
 
     retrying(attempt)
-    return Pin(**row, pinned_at=to_the_second(now))
+    return Pin.model_validate(row | {"pinned_at": to_the_second(now)})
 
 
 def unpin(broker: Broker, name: str) -> None:
@@ -79,7 +79,8 @@ def pinned_entries(asking: Asking) -> tuple[list[Entry], list[str]]:
             wait = reports[-1][0] + one.cadence_days - max(clock, question.at_mjd)
             alike[usable, max(floor(wait + 0.5), 0)][one.object_id] = one
 
-    entries, missed = [], []
+    entries: list[Entry] = []
+    missed: list[str] = []
     for (usable, due), waiting in alike.items():
         narrowed = replace(question, assets={name: assets[name] for name in usable})
         for delay in range(due, max(question.delays_nights) + 1):

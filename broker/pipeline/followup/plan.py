@@ -68,13 +68,13 @@ def _visit(entry: Entry, wish: Wish, booking: Booking, asset: Asset, night: Nigh
         "start": to_the_second(booking.start_mjd),
         "end": to_the_second(booking.end_mjd),
         "exposure_s": booking.exposure_s,
-        "limit_mag": round(depth, 2),
+        "limit_mag": round(float(depth), 2),
         "airmass": round(
             1 / np.interp(middle, night.sky.mjd, night.sky.zenith @ wish.direction), 3
         ),
         "cost": booking.minutes * asset.cost_per_min,
     }
-    return Visit(**vars(entry) | placed)
+    return Visit.model_validate(vars(entry) | placed)
 
 
 def plan(broker: Broker, query: PlanQuery) -> Plan:

@@ -1,6 +1,8 @@
 """The ranked queue."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from sqlalchemy import select
 
@@ -16,7 +18,7 @@ from broker.pipeline.followup.roll import ANOMALY, OBSERVABLE
 from broker.pipeline.followup.scores import SCORERS
 from broker.store.tables import objects
 from schemas.errors import InvalidInputError
-from schemas.followup import Entry, Queue, QueueQuery
+from schemas.followup import FIRST_MJD, Entry, Queue, QueueQuery
 from schemas.times import now_mjd
 
 CLOCK_SLACK_DAYS = 1.0
@@ -44,9 +46,19 @@ def ask(broker: Broker, query: QueueQuery, at_mjd: float, known_mjd: float | Non
 
 def newest_detection(broker: Broker, before_mjd: float) -> float | None:
     """The latest of the objects' last detections before a time."""
-    query = select(objects.c.last_mjd).where(OBSERVABLE, objects.c.last_mjd.between(1, before_mjd))
+    last = objects.c.last_mjd
+    query = select(last).where(OBSERVABLE, last.between(FIRST_MJD, before_mjd))
     with broker.database.read() as connection:
-        return connection.scalar(query.order_by(objects.c.last_mjd.desc()).limit(1))
+        newest: float | None = connection.scalar(query.order_by(last.desc()).limit(1))
+    return newest
+
+
+def spell_ends(broker: Broker, newest_mjd: float, silence_days: float) -> Iterator[float]:
+    """The newest detection, then the newest that was too long before that one, and so on."""
+    end: float | None = newest_mjd
+    while end is not None:
+        yield end
+        end = newest_detection(broker, end - silence_days - 1e-9)
 
 
 def old_home_mjd(broker: Broker, programme: str) -> float | None:
@@ -98,12 +110,10 @@ def queue(broker: Broker, query: QueueQuery) -> Queue:
 def _reach_back(asking: Asking, query: QueueQuery, taken: Taken) -> list[Entry]:
     """Rank each spell of old alerts as of its own end, from the newest back."""
     entries: list[Entry] = []
-    for _ in range(OLD_SPELLS):
-        at = asking.question.at_mjd
-        entries += rank(asking, max(query.limit, OLD_ENTRIES), taken, until_mjd=at)
-        silence = asking.question.programme.max_silence_days
-        earlier = newest_detection(asking.broker, at - silence - 1e-9)
-        if earlier is None or len(entries) >= OLD_ENTRIES:
+    broker, question = asking.broker, asking.question
+    ends = spell_ends(broker, question.at_mjd, question.programme.max_silence_days)
+    for at in islice(ends, OLD_SPELLS):
+        entries += rank(ask(broker, query, at), max(query.limit, OLD_ENTRIES), taken, until_mjd=at)
+        if len(entries) >= OLD_ENTRIES:
             break
-        asking = ask(asking.broker, query, earlier)
     return sorted(entries, key=lambda entry: -entry.priority)

@@ -107,7 +107,7 @@ def _ceilings_for(asking: Asking, until_mjd: float, live: bool) -> Ceilings:
     )
     with _remembering:
         known = _remembered.setdefault(asking.broker, OrderedDict())
-        known[key] = known.pop(key, None) or Ceilings()
+        known[key] = known.pop(key, Ceilings())
         if len(known) > REMEMBERED_QUESTIONS:
             known.popitem(last=False)
         return known[key]

@@ -23,6 +23,10 @@ STAMP_SEARCH_ALERTS = 10
 MOST_LANDMARKS = 5
 
 
+def _listed(mag: FloatArray) -> list[float]:
+    return [round(value, 3) for value in mag.tolist()]
+
+
 def forecasts(broker: Broker, name: str, days: float = 15) -> list[Forecast]:
     """In g and r from the last detection on, under each likely class that leaves a source there."""
     found, tree = objects.get(broker, name), broker.model.tree
@@ -38,10 +42,9 @@ def forecasts(broker: Broker, name: str, days: float = 15) -> list[Forecast]:
             probability=chances[leaf],
             band=band,
             mjd=mjd.round(4).tolist(),
-            **{
-                key: (mag[:, leaf] + side * CENTRAL_68 * scale[:, leaf]).astype(float).round(3)
-                for key, side in (("mag", 0), ("lo", -1), ("hi", 1))
-            },
+            mag=_listed(mag[:, leaf]),
+            lo=_listed(mag[:, leaf] - CENTRAL_68 * scale[:, leaf]),
+            hi=_listed(mag[:, leaf] + CENTRAL_68 * scale[:, leaf]),
         )
         for leaf in np.argsort(chances)[::-1].tolist()
         for band, (mag, scale) in curves.items()
