@@ -15,9 +15,18 @@ STORED = 384
 SHARES = np.linspace(0, 1, 101)
 FEATURES = {
     # Each with the scale below which it counts linearly, and above which by its logarithm.
-    "g_r": 1.0, "g_r_change": 0.5, "amplitude": 1.0, "span_days": 10.0, "slope": 0.03,
-    "fastest_rise": 0.1, "fastest_fall": 0.1, "night_scatter": 0.1, "von_neumann": 2.0,
-    "skew": 1.0, "typical_rate": 0.05, "scatter_about_line": 0.2, "brightest_mag": 100.0,
+    "g_r": 1.0,
+    "g_r_change": 0.5,
+    "amplitude": 1.0,
+    "span_days": 10.0,
+    "slope": 0.03,
+    "fastest_rise": 0.1,
+    "fastest_fall": 0.1,
+    "night_scatter": 0.1,
+    "von_neumann": 2.0,
+    "skew": 1.0,
+    "typical_rate": 0.05,
+    "scatter_about_line": 0.2,
 }
 _COLUMNS = [variability.NAMES.index(name) for name in FEATURES]
 _SCALES = np.array(list(FEATURES.values()), np.float32)

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from broker.classify.features.kernels import kernel
-from broker.classify.learners.cells import count, digitise, look_up
+from broker.classify.learners.cells import count, digitise, log_factors, look_up
 from broker.classify.learners.scaling import quantiles
 from broker.classify.probability import softmax
 from schemas.arrays import FloatArray, IntArray
@@ -88,19 +88,6 @@ class DBNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._grow(number)
         return self
 
-    def log_factors(self) -> FloatArray:
-        """Shape (pairs, bins + 1, bins + 1, classes); zero in the last bins, for missing values."""
-        counts = self.counts_[:, :-1, :-1]
-        seen = counts.sum(axis=(1, 2), keepdims=True)
-        balanced = counts * seen.mean(axis=3, keepdims=True) / np.maximum(seen, 1)
-        # A class never seen with this pair of features is taken to be like the rest.
-        pooled = counts.sum(axis=3, keepdims=True) / len(self.classes_)
-        balanced = np.where(seen > 0, balanced, pooled) + self.smoothing
-        factors = np.zeros_like(self.counts_)
-        shares = balanced / balanced.sum(axis=3, keepdims=True)
-        factors[:, :-1, :-1] = np.log(shares * self.weights_[:, :-1, :-1])
-        return factors
-
     def predict_proba(self, X: ArrayLike) -> FloatArray:
         """The probability of each of `classes_`."""
         check_is_fitted(self)
@@ -137,17 +124,20 @@ class DBNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         low, high = quantiles(x, np.array([0.0, 1.0])).T
         return np.asarray(low[:, None] + (high - low)[:, None] * shares)
 
+    def _factors(self) -> FloatArray:
+        return log_factors(self.counts_, self.weights_, self.smoothing)
+
     def _log_mix(self) -> FloatArray:
         return np.log(self.class_count_ + 0.5)
 
     def _logits(self, bins: IntArray) -> FloatArray:
-        return look_up(bins, self.pairs_, self.log_factors(), True) + self._log_mix()
+        return look_up(bins, self.pairs_, self._factors(), True) + self._log_mix()
 
     def _boost(self, bins: IntArray, target: IntArray) -> None:
         best, kept = -1, self.weights_
         for done in range(self.rounds + 1):
             if done:
-                factors, mix, alpha = self.log_factors(), self._log_mix(), float(self.alpha)
+                factors, mix, alpha = self._factors(), self._log_mix(), float(self.alpha)
                 _boost_once(bins, target, self.pairs_, factors, self.weights_, mix, alpha)
             right = int((self._logits(bins).argmax(axis=1) == target).sum())
             if right > best:

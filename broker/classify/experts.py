@@ -19,6 +19,7 @@ Fitted = (
     | network.Network
     | neighbours.Neighbours
     | cells.Cells
+    | cells.DBNN
     | dmdt.DmDt
     | templates.Templates
 )
@@ -66,56 +67,84 @@ class Source:
 
     words: str
     tables: tuple[str, ...]
-    wakes: Has
-    """An expert abstains unless the object has at least one of these."""
+    needs: tuple[Has, ...]
+    """An expert abstains unless the object has at least one flag of each."""
     methods: tuple[str, ...] = GENERAL
     lights: tuple[Light, ...] = (Light.DIFFERENCE,)
     under: tuple[str, ...] | None = None
     """The top-level classes of the standard tree below which it is tried; None for everywhere."""
     transfers: bool = False
-    """Whether it holds for a survey or a brightness that training did not see."""
+    """Whether, near the root, it holds for a survey or a brightness that training did not see."""
+    ignores: tuple[str, ...] = ()
+    """The beginnings of the columns that are not read."""
+
+    def wakes(self, has: IntArray) -> BoolArray:
+        """The objects whose `Has` flags meet its needs."""
+        return np.asarray(np.all([has & need.value for need in self.needs], axis=0))
 
 
 _PERSISTENT = ("root", "stochastic", "periodic", "moving")
+_CADENCE = ("last_", "earlier_", "nights", "span_", "days_", "longest_")
 SOURCES = {
     "pairs": Source(
-        "changes in brightness", ("sampled",), Has.PAIRS, ("dmdt",), tuple(Light), transfers=True
+        "changes in brightness", ("sampled",), (Has.PAIRS,), ("dmdt",), tuple(Light), transfers=True
+    ),
+    "counterpart": Source(
+        "the nearest Pan-STARRS source",
+        ("counterpart",),
+        (Has.CONTEXT,),
+        ("naive_bayes", "bayesian_network", "dbnn"),
+        under=_PERSISTENT,
     ),
     "surroundings": Source(
-        "the packet's nearest sources",
+        "the packet's context",
         ("around",),
-        Has.CONTEXT,
+        (Has.CONTEXT, Has.DETECTIONS),
         ("naive_bayes", "bayesian_network", "dbnn", "forest"),
         under=_PERSISTENT,
     ),
     "packet": Source(
         "the last 30 days and their context",
-        ("around", "signed", "recent", "recent_limits", "total"),
-        Has.CONTEXT | Has.SIGN,
+        ("around", "signed", "star", "recent", "recent_limits", "total"),
+        (Has.CONTEXT | Has.SIGN, Has.DETECTIONS),
         under=_PERSISTENT,
+        # The nights from which the packets come differ in cadence, and in their classes.
+        ignores=(
+            *(f"{table}.{start}" for table in ("recent", "total") for start in _CADENCE),
+            *("recent.change_", "recent_limits.limits_before"),
+        ),
     ),
-    "history": Source("the light curve", ("history", "limits"), Has.DETECTIONS, under=_PERSISTENT),
+    "history": Source(
+        "the light curve", ("history", "limits"), (Has.DETECTIONS,), under=_PERSISTENT
+    ),
     "total_light": Source(
-        "the light curve", ("history", "sky"), Has.DETECTIONS, lights=(Light.TOTAL,)
+        "the light curve", ("history", "sky"), (Has.DETECTIONS,), lights=(Light.TOTAL,)
     ),
     "folded": Source(
         "the period and folded curve",
         ("period", "history"),
-        Has.MANY_POINTS,
+        (Has.MANY_POINTS,),
         ("forest", "boosting", "network"),
         (Light.TOTAL,),
         under=("periodic",),
     ),
     "outburst": Source(
         "the outburst's shape and colour",
-        ("shape", "missed", "distance"),
-        Has.G_OR_R,
+        ("shape", "onset", "missed", "distance"),
+        (Has.G_OR_R,),
         under=("transient",),
     ),
     "epochs": Source(
         "the outburst's points and limits",
         ("event",),
-        Has.G_OR_R,
+        (Has.G_OR_R,),
+        ("templates",),
+        under=("transient",),
+    ),
+    "rest_frame": Source(
+        "the outburst at its distance",
+        ("rest_event",),
+        (Has.G_OR_R, Has.REDSHIFT),
         ("templates",),
         under=("transient",),
     ),
@@ -139,6 +168,7 @@ class Expert(msgspec.Struct, frozen=True):
     log_mix: FloatArray
     faintest_mag: float
     """Of its training objects' peaks."""
+    transfers: bool
     learners: list[Fitted]
 
     @property
@@ -148,9 +178,8 @@ class Expert(msgspec.Struct, frozen=True):
 
     def awake(self, inputs: Inputs, native: BoolArray) -> BoolArray:
         """The objects that it speaks of; `native` marks those of a survey it was trained on."""
-        source = SOURCES[self.source]
         familiar = native & ~(inputs.brightest_mag > self.faintest_mag + RANGE_MARGIN_MAG)
-        return inputs.having(source.wakes) & (familiar | source.transfers)
+        return SOURCES[self.source].wakes(inputs.has) & (familiar | self.transfers)
 
     def read(self, matrix: FloatArray) -> FloatArray:
         """Its own columns of its source's matrix."""

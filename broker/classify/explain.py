@@ -77,7 +77,9 @@ def explain(walker: Walker, inputs: Inputs, leaves: FloatArray, adapted: bool) -
         (name, flag.words(inputs)): walker.flag_log_ratios(inputs, name)[0]
         for name, flag in FLAGS.items()
     }
-    stated["catalogues", "matches in the archives"] = walker.catalogue_log_ratios(inputs)[0]
+    stated["catalogues", "what the archives hold, and lack, at this position"] = (
+        walker.catalogue_log_ratios(inputs)[0]
+    )
     if adapted:
         stated["adaptation", "what was learnt of this survey"] = np.log(
             (leaves + 1e-300) / (weights[0] + 1e-300)

@@ -42,7 +42,7 @@ def _deep_score(inputs: Inputs) -> FloatArray:
 
 
 def _bogus(inputs: Inputs) -> FloatArray:
-    """Even odds at a deep score of 0.5 or a forest score of 0.45, given the prior of a few percent."""
+    """With a prior of 2%, the odds are even at a deep score of 0.4 or a forest score of 0.45."""
     deep = 3.5 - 1.3 * _log_odds(_deep_score(inputs))
     forest = 3.0 - 3.5 * _log_odds(inputs.sightings["rb"])
     scored = np.where(np.isnan(deep), forest, deep).clip(-6, 9)
@@ -97,7 +97,21 @@ def _negative(inputs: Inputs) -> FloatArray:
     return np.where(only, -5.0, np.where(2 * inputs.negatives > inputs.detections, -2.0, 0.0))
 
 
+def _offset_arcsec(inputs: Inputs) -> FloatArray:
+    return np.asarray(np.fmin(inputs.sightings["distnr"], inputs.sightings["distpsnr1"]))
+
+
+def _off_nucleus(inputs: Inputs) -> FloatArray:
+    """A star is disrupted at the centre of its galaxy, to within the survey's astrometry."""
+    return np.nan_to_num(-3.0 * (_offset_arcsec(inputs).astype(float) - 0.6).clip(0, 1))
+
+
 FLAGS = {
+    "offset": Flag(
+        ("tde",),
+        _off_nucleus,
+        lambda inputs: f"{_offset_arcsec(inputs)[0]:.1f}″ from the nearest source",
+    ),
     "real/bogus": Flag(("artifact",), _bogus, _bogus_words),
     "motion": Flag(("asteroid", "comet"), _solar_system, _solar_system_words),
     "sign": Flag(

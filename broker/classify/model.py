@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from broker.classify.adapt.layer import Adaptation
+from broker.classify.adapt.shift import reweighted
 from broker.classify.anomaly import FEWEST_DETECTIONS
 from broker.classify.cascade import Cascade, Walker, row_sums
 from broker.classify.experts import SOURCES
@@ -77,6 +78,12 @@ class Model:
         """The classes that it tells apart."""
         return ClassTree(self.classes)
 
+    @property
+    def surveys(self) -> set[str]:
+        """Those that it was trained on or adapted to."""
+        adapted = self.adaptation.chain() if self.adaptation else ()
+        return {*adapted, *(name for cascade in self.cascades for name in cascade.surveys)}
+
     @cached_property
     def _walker(self) -> Walker:
         return Walker(self.tree, self.priors, self.cascades)
@@ -94,7 +101,10 @@ class Model:
             pass
         leaves = weights / row_sums(weights)[:, None]
         if self.adaptation:
-            leaves = self.adaptation.apply(evidence, leaves, self.tree)
+            # An adaptation learns from light curves alone, so the catalogues are added after it.
+            stated = np.exp(self._walker.catalogue_log_ratios(inputs))
+            adapted = self.adaptation.apply(evidence, reweighted(leaves, 1 / stated), self.tree)
+            leaves = reweighted(adapted, stated)
         anomaly = np.full(len(evidence), np.nan)
         for cascade in self.cascades:
             judged = (inputs.light == cascade.light) & (inputs.detections >= FEWEST_DETECTIONS)

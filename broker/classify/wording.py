@@ -7,33 +7,35 @@ import numpy as np
 from broker.classify.experts import SOURCES
 from broker.classify.features.inputs import TABLES, Inputs
 
-_SEEN = "{history.nights:.0f} night(s) over {history.span_days:.1f} d"
+_SEEN = "seen on {history.nights:.0f} night(s), over {history.span_days:.0f} d"
 _NEAREST = "{around.distpsnr1:.1f}″ from a Pan-STARRS source with star score {around.sgscore1:.2f}"
 _HISTORY = (
     _SEEN,
-    "brightest {history.brightest_mag:.1f} mag",
+    "a median of {history.median_mag:.1f} mag",
     "a range of {history.amplitude:.2f} mag",
     "g−r = {history.g_r:.2f}",
-    "{history.last_excess:+.1f} mag brighter than its earlier median on the last night",
+    "the last night {history.last_excess:+.1f} mag brighter than its earlier median",
 )
 PHRASES = {
     "pairs": (_SEEN, "{history.typical_rate:.2f} mag a day between nights"),
     "surroundings": (
         _NEAREST,
         "its g−r is {around.ps1_g_r:.2f}",
-        "first seen {around.age_days:.0f} d ago",
+        "first seen {age.days:.0f} d ago",
     ),
     "packet": (
         _NEAREST,
-        "first seen {around.age_days:.0f} d ago",
+        "first seen {age.days:.0f} d ago",
         "{signed.over_reference:+.2f} mag brighter than the reference on average",
         "{signed.negative_share:.0%} of detections negative",
         "g−r = {recent.g_r:.2f}",
     ),
+    "counterpart": (_NEAREST, "its g is {around.sgmag1:.1f}"),
+    "rest_frame": ("M_r = {distance.abs_r:.1f} at z = {distance.redshift:.3f}",),
     "history": _HISTORY,
     "total_light": (*_HISTORY, "{sky.galactic_latitude_deg:.0f}° from the Galactic plane"),
     "folded": (
-        "a period of {period.period_days:.4g} d explains {period.periodic_share:.0%} of the variance",
+        "a period of {period.period_days:.4g} d",
         "a folded range of {period.folded_amplitude:.2f} mag",
         _SEEN,
     ),
@@ -65,4 +67,6 @@ def evidence_words(source: str, inputs: Inputs) -> str:
         if not any(np.isnan(value(field)) for field in FIELD.finditer(phrase))
     ]
     text = "; ".join(phrases) or SOURCES[source].words
+    text = re.sub(r",? over 0 d|; faded [\d.]+ mag in 0 d|rose [\d.]+ mag in 0 d to ", "", text)
+    text = re.sub(r"-([\d.]+) mag brighter", r"\1 mag fainter", text).replace("+", "")
     return re.sub(r"\b(1 \w+)\(s\)", r"\1", text).replace("(s)", "s")

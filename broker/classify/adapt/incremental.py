@@ -14,7 +14,7 @@ from schemas.arrays import BoolArray, IntArray
 
 def _counted(expert: Expert, inputs: Inputs, children: IntArray, ours: BoolArray) -> Expert:
     source = SOURCES[expert.source]
-    rows = np.flatnonzero(ours & inputs.having(source.wakes) & np.isin(children, expert.children))
+    rows = np.flatnonzero(ours & source.wakes(inputs.has) & np.isin(children, expert.children))
     if not len(rows) or not hasattr(expert.learners[0], "partial_fit"):
         return expert
     x = expert.read(inputs.matrix(source.tables, rows))

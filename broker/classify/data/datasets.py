@@ -1,7 +1,6 @@
 """Data sets: a folder of `objects` and `photometry` tables, or one table of photometry."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -39,6 +38,7 @@ from schemas.tables import (
     times_mjd,
 )
 from schemas.tree import TREE, ClassTree
+from schemas.uploads import naming
 
 LABEL_NAMES = ("label", "class", "type")
 A_V_PER_EBV = 3.1
@@ -82,15 +82,6 @@ class Dataset:
             discovery_mjd=None if self.discovery_mjd is None else self.discovery_mjd[which],
             weights=None if self.weights is None else self.weights[which],
         )
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInputError as error:
-        message = str(error) if path.name in str(error) else f"{path}: {error}"
-        raise InvalidInputError(message, error.field) from error
 
 
 def table_in(folder: Path, stem: str) -> Path | None:
@@ -155,7 +146,7 @@ def _spread(
 
 
 def _classes(types: list[str], coarse: list[str] | None, tree: ClassTree) -> list[str | None]:
-    """Where a table also has coarse classes, an empty one marks a type that is not to be trusted."""
+    """Where a table has coarse classes too, an empty one marks a type not to be trusted."""
     known = {name: class_of(name, tree) for name in {*types, *(coarse or ())}}
     if coarse is None:
         return [known[name] for name in types]
@@ -195,7 +186,7 @@ def read_dataset(
     places: dict[str, int] = {}
     objects, described = None, np.zeros(0, np.int64)
     if objects_path:
-        with _naming(objects_path):
+        with naming(objects_path):
             objects = read_table(objects_path, (*ID_NAMES, *LABEL_NAMES, "ra"))
             ids, described = _ids(objects, require_column(objects, ID_NAMES))
             refuse(
@@ -203,7 +194,7 @@ def read_dataset(
             )
             places = {name: place for place, name in enumerate(ids)}
     points, owners, total = blank(POINT, 0), np.zeros(0, np.int64), False
-    with _naming(photometry_path or path):
+    with naming(photometry_path or path):
         photometry = read_table(photometry_path, EXPECTED) if photometry_path else None
         survey = (survey or _guess_survey(photometry)).casefold()
         if photometry is not None:
@@ -228,7 +219,7 @@ def read_dataset(
     sightings["survey"], sightings["kind"] = survey.encode(), Kind.OPTICAL
     sightings["mjd"] = sightings["issued_mjd"] = detection_mjd(curves, len(points))
     discovery_mjd = None
-    with _naming(objects_path or path):
+    with naming(objects_path or path):
         _describe(objects, evidence, described, redshift)
         types = _spread(objects, LABEL_NAMES, described, size) or [""] * size
         labels = _classes(types, _spread(objects, ("label_group",), described, size), tree)
@@ -237,3 +228,17 @@ def read_dataset(
             discovery_mjd = np.full(size, np.nan)
             discovery_mjd[described] = times_mjd(objects, column)
     return Dataset(name, list(places), labels, evidence, types, groups, discovery_mjd)
+
+
+def dataset_paths(paths: Sequence[Path]) -> list[Path]:
+    """The paths, with a folder of data sets replaced by those in it that training can use."""
+    found = []
+    for path in paths:
+        inner = [] if not path.is_dir() or _is_dataset(path) else sorted(path.iterdir())
+        usable = [p for p in inner if p.is_dir() and _is_dataset(p) and handling_of(p.name).used]
+        found += usable or [path]
+    return found
+
+
+def _is_dataset(folder: Path) -> bool:
+    return bool(table_in(folder, "photometry") or table_in(folder, "objects"))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from broker.classify.data.datasets import Dataset
 
@@ -14,16 +14,22 @@ def stable_number(name: str, salt: str = "") -> int:
     return int.from_bytes(hashlib.blake2b(f"{salt}{name}".encode(), digest_size=7).digest())
 
 
+def _deal(sizes: Mapping[str, int], folds: int) -> dict[str, int]:
+    """Each group's fold: largest first, into the fold that holds least."""
+    loads, place = [0] * folds, {}
+    for group in sorted(sizes, key=lambda group: (-sizes[group], group)):
+        place[group] = loads.index(min(loads))
+        loads[place[group]] += sizes[group]
+    return place
+
+
 def assign_folds(datasets: Sequence[Dataset], folds: int = FOLDS) -> dict[str, int]:
-    """Every object's fold: by its id or, in a set with groups, by its group, largest first."""
+    """Every object's fold: by its id or, in a set with groups, by its group."""
     fold = {name: stable_number(name) % folds for dataset in datasets for name in dataset.ids}
     for dataset in datasets:
         if dataset.groups:
             pairs = zip(dataset.groups, dataset.labels, strict=True)
-            sizes = Counter(group for group, label in pairs if label)
-            loads, place = [0] * folds, {}
-            for group in sorted(set(dataset.groups), key=lambda group: (-sizes[group], group)):
-                place[group] = loads.index(min(loads))
-                loads[place[group]] += sizes[group]
+            labelled = Counter(group for group, label in pairs if label)
+            place = _deal({group: labelled[group] for group in dataset.groups}, folds)
             fold.update(zip(dataset.ids, map(place.__getitem__, dataset.groups), strict=True))
     return fold

@@ -1,15 +1,14 @@
 """The public data sets behind the shipped model, and how training steps around their traps."""
 
-from dataclasses import dataclass
-
-TRANSIENT_NODES = ("transient", "supernova")
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
 class Handling:
     """How a data set may be used. The defaults suit a user's own."""
 
-    barred_nodes: tuple[str, ...] = ()
+    barred: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For some nodes, the classes whose objects may not teach there."""
     total_light: bool = False
     """Its `mag` is total light, though its survey's alerts are differences."""
     simulated: bool = False
@@ -20,20 +19,25 @@ class Handling:
     used: bool = True
 
 
+_NO_TYPES = {"transient": ("transient",), "supernova": ("supernova",)}
 _SIMULATED = Handling(simulated=True, most_per_class=300)
 REFERENCE = {
     "ztf-transients": Handling(),
-    # Its classes follow the night or filter that each packet came from.
-    "ztf-stream": Handling(barred_nodes=("supernova",), fold_columns=("origin",)),
-    # Only what is not a type Ia has a long history here.
-    "ztf-fink-tns": Handling(barred_nodes=TRANSIENT_NODES, most_per_class=400),
+    # Its classes follow the night or filter that each packet came from, its curves are 30-day
+    # windows, and its asteroids are defined by the packet's own match.
+    "ztf-stream": Handling(
+        {"root": ("asteroid",), "supernova": ("supernova",)}, fold_columns=("origin",)
+    ),
+    # Its type Ia supernovae have only 30 days of history, where the other types have all of it.
+    "ztf-fink-tns": Handling(_NO_TYPES | {"supernova": ("sn_ia",)}, most_per_class=400),
     # Chosen by a search for cataclysmic variables, and without light curves.
-    "ztf-lasair-context": Handling(barred_nodes=TRANSIENT_NODES, most_per_class=300),
+    "ztf-lasair-context": Handling(_NO_TYPES, most_per_class=300),
     "ztf-agn-forced": _SIMULATED,
     "ztf-blazar-alerts": _SIMULATED,
-    "ztf-dr-periodic": Handling(total_light=True, simulated=True, barred_nodes=("periodic",)),
+    # It has almost no eclipsing binaries or long-period variables.
+    "ztf-dr-periodic": Handling({"periodic": ("periodic",)}, total_light=True, simulated=True),
     "crts-transients": Handling(),
-    "crts-periodic-south": Handling(most_per_class=500),
+    "crts-periodic-south": Handling(most_per_class=600),
     # The first has no class but "not listed", and the second neither curves nor packet context.
     "crts-non-transients": Handling(used=False),
     "fleet-host-context": Handling(used=False),

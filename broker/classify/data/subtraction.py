@@ -11,7 +11,7 @@ RESIDUAL_SHARE = 0.012
 
 
 def subtract_reference(curves: Ragged) -> Ragged:
-    """Difference magnitudes against each band's median, and limits where the change is too small."""
+    """Differences from each band's median, and limits where the change is too small to see."""
     points = take(curves.rows, np.arange(len(curves.rows)))
     _, band = np.unique(points["band"], return_inverse=True)
     series = curves.owners * (band.max(initial=0) + 1) + band

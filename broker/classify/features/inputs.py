@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from broker.classify.features import event, packet, period, shape, variability
+from broker.classify.features import event, onset, packet, period, shape, variability
 from broker.classify.features.curves import Light, R, count_in, select
 from broker.classify.features.kernels import NIGHT_DAYS
 from broker.classify.features.packet import HISTORY_DAYS
@@ -17,6 +17,7 @@ from schemas.arrays import BoolArray, FloatArray, IntArray, take
 from schemas.evidence import Evidence
 
 USUAL_EBV_MAG, MOST_EBV_MAG = 0.045, 1.0
+USUAL_MODULUS_MAG = 36.5
 LEVEL_STARTS = (2, 4, 8, 16, 40)
 """Detections at which each level of evidence begins, after the first. Each is calibrated apart."""
 
@@ -152,6 +153,29 @@ def _surroundings(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
     out[:] = packet.surroundings(take(inputs.sightings, rows), inputs.last_mjd[rows])
 
 
+def _age(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
+    out[:, 0] = np.maximum(inputs.last_mjd[rows] - inputs.sightings["first_mjd"][rows], 0)
+
+
+def _counterpart(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
+    out[:] = np.column_stack([inputs.sightings[name][rows] for name in _COUNTERPART])
+
+
+def _star(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
+    """The source as a whole, from whichever of its curve and the archives can say."""
+
+    def column(table: str, name: str) -> FloatArray:
+        return inputs.table(table, rows)[:, TABLES[table].names.index(name)]
+
+    colour = column("total", "g_r")
+    for other in (column("signed", "reference_g_r"), column("around", "ps1_g_r")):
+        colour = np.where(np.isnan(colour), other, colour)
+    extremes = (np.abs(column("signed", f"{end}_over_reference")) for end in ("most", "least"))
+    swing = np.fmax.reduce([column("total", "amplitude"), *extremes])
+    paces = (column("total", name) / (swing + 0.05) for name in ("typical_rate", "night_scatter"))
+    out[:] = np.column_stack([colour, column("recent", "g_r") - colour, swing, *paces])
+
+
 def _sky(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
     out[:, 0] = np.abs(galactic(inputs.sightings["ra"][rows], inputs.sightings["dec"][rows])[1])
 
@@ -161,8 +185,25 @@ def _event(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
     event.events(inputs.curves, rows, ebv.clip(0, MOST_EBV_MAG), out.reshape(len(rows), 4, -1))
 
 
+def _modulus(redshift: FloatArray) -> FloatArray:
+    """Apparent less absolute magnitude, with the K-correction of a flat spectrum."""
+    return distance_modulus(luminosity_distance_mpc(redshift)) - 2.5 * np.log10(1 + redshift)
+
+
+def _rest_event(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
+    """In the rest frame, and moved to one distance."""
+    redshift, moved = inputs.redshift[rows, None], out.reshape(len(rows), 4, -1)
+    out[:] = inputs.table("event", rows)
+    moved[:, event.DAY] /= 1 + redshift
+    moved[:, event.MAG] += USUAL_MODULUS_MAG - _modulus(redshift)
+
+
 def _shape(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
     shape.shapes(inputs.table("event", rows).reshape(len(rows), 4, -1), out)
+
+
+def _onset(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
+    onset.onsets(inputs.table("event", rows).reshape(len(rows), 4, -1), out)
 
 
 def _missed(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
@@ -176,7 +217,7 @@ def _missed(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
 
 def _distance(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
     redshift, shapes = inputs.redshift[rows], inputs.table("shape", rows)
-    modulus = distance_modulus(luminosity_distance_mpc(redshift)) - 2.5 * np.log10(1 + redshift)
+    modulus = _modulus(redshift)
     names = ("peak_mag", "g_peak_mag", "g_r_at_peak", "fall_mag", "event_days")
     r, g, colour, fall, days = (shapes[:, shape.NAMES.index(name)] for name in names)
     columns = (redshift, r - modulus, g - modulus, r - modulus - 2 * colour, r + fall - modulus)
@@ -193,6 +234,8 @@ def _sampled(inputs: Inputs, rows: IntArray, out: FloatArray) -> None:
 
 
 _DISTANCE = ("redshift", "abs_r", "abs_g", "abs_r_dereddened", "abs_r_at_end", "rest_days")
+_COUNTERPART = ("sgscore1", "distpsnr1", "sgmag1")
+_STAR = ("g_r", "change_g_r", "swing", "daily_pace", "nightly_pace")
 _SIGNED = packet.SIGNED_NAMES
 TABLES = {
     "history": _varying(np.inf),
@@ -202,9 +245,14 @@ TABLES = {
     "total": Table(variability.NAMES, _total, {Has.SIGN: variability.NAMES}),
     "signed": Table(_SIGNED, _signed, {Has.SIGN: _SIGNED[:9], Has.CONTEXT: _SIGNED[7:]}),
     "around": Table(packet.CONTEXT_NAMES, _surroundings, {Has.CONTEXT: packet.CONTEXT_NAMES}),
+    "counterpart": Table(_COUNTERPART, _counterpart),
+    "star": Table(_STAR, _star, {Has.SIGN: _STAR[2:], Has.SIGN | Has.CONTEXT: _STAR[:2]}),
     "sky": Table(("galactic_latitude_deg",), _sky, {Has.POSITION: ("galactic_latitude_deg",)}),
     "event": Table(event.NAMES, _event),
+    "rest_event": Table(event.NAMES, _rest_event),
     "shape": Table(shape.NAMES + shape.LIMIT_NAMES, _shape, {Has.LIMITS: shape.LIMIT_NAMES}),
+    "onset": Table(onset.NAMES, _onset, {Has.LIMITS: onset.LIMIT_NAMES}),
+    "age": Table(("days",), _age),
     "missed": Table(("days",), _missed),
     "distance": Table(_DISTANCE, _distance, {Has.REDSHIFT: _DISTANCE}),
     "period": Table(period.NAMES, _period),

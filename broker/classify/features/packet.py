@@ -9,15 +9,18 @@ from schemas.arrays import FloatArray, IntArray, Records
 HISTORY_DAYS = 31.0
 """A packet's history. Experts that learnt from packets read no more of a longer curve."""
 
+OLD_DAYS, MANY_DETECTIONS = 300.0, 35.0
+"""Beyond these, an age and a count tell how long the survey has run, not what the object is."""
+
 COPIED = (
     *("classtar", "distnr", "magnr", "sharpnr", "chinr", "sgscore1", "distpsnr1", "sgmag1"),
-    *("srmag1", "sgscore2", "distpsnr2", "nmtchps", "ndethist"),
+    *("srmag1", "sgscore2", "distpsnr2", "nmtchps", "distpsnr3"),
 )
 CONTEXT_NAMES = (
     *COPIED,
     *("ps1_g_r", "ps1_r_i", "ps1_i_z", "ps1_g_i", "gaia_arcsec", "gaia_minus_ps1"),
     *("reference_minus_ps1", "stellar_counterpart", "age_days", "detected_share"),
-    *("detections_per_day", "distpsnr3"),
+    *("ndethist", "off_stellar_locus", "ps1_g_z", "archives_disagree"),
 )
 SIGNED_NAMES = (
     *("negative_share", "sign_changes", "last_sign", "over_reference", "most_over_reference"),
@@ -27,7 +30,7 @@ SIGNED_NAMES = (
 
 
 def surroundings(sightings: Records, last_mjd: FloatArray) -> FloatArray:
-    """`CONTEXT_NAMES`. Real/bogus scores, positions and dates are left out: they mark the source."""
+    """`CONTEXT_NAMES`. Real/bogus scores, positions and dates would mark the data set."""
     copied = {name: sightings[name] for name in COPIED}
     g, r, i, z = (sightings[f"s{band}mag1"] for band in "griz")
     age = np.maximum(last_mjd - sightings["first_mjd"], 0)
@@ -36,10 +39,10 @@ def surroundings(sightings: Records, last_mjd: FloatArray) -> FloatArray:
         *(g - r, r - i, i - z, g - i, np.minimum(sightings["neargaia"], 10), gaia - r),
         copied["magnr"] - r,
         copied["sgscore1"] * (copied["distpsnr1"] < SAME_SOURCE_ARCSEC),
-        age,
-        copied["ndethist"] / np.maximum(sightings["ncovhist"], 1),
-        copied["ndethist"] / (age + 1),
-        sightings["distpsnr3"],
+        np.minimum(age, OLD_DAYS),
+        sightings["ndethist"] / np.maximum(sightings["ncovhist"], 1),
+        np.minimum(sightings["ndethist"], MANY_DETECTIONS),
+        *(g - r - 2.1 * (r - i), g - z, np.fmax(np.abs(gaia - r), np.abs(copied["magnr"] - r))),
     )
     return np.stack([*copied.values(), *derived], axis=1)
 
@@ -88,4 +91,5 @@ def signed(
             sign_now = float(curves.sign[last]) if curves.sign[last] else np.nan
             at = put(out[k], 0, (negative / signs, changes / signs, sign_now, over / overs))
             at = put(out[k], at, (most, least, reference[G] - reference[R], ps1, gaia, lead))
-            put(out[k], at, (curves.mjd[first] - archive[k, 3], archive[k, 4] - count))
+            hidden = np.minimum(curves.mjd[first] - archive[k, 3], OLD_DAYS)
+            put(out[k], at, (hidden, np.minimum(archive[k, 4] - count, MANY_DETECTIONS)))

@@ -52,7 +52,7 @@ def periodogram(days: FloatArray, signal: FloatArray, step: float, count: int) -
 
 @kernel
 def _fold(days: FloatArray, signal: FloatArray, frequency: float) -> tuple[FloatArray, float]:
-    """A Fourier series (constant, then cosine and sine of each harmonic) and the sum it explains."""
+    """A Fourier series (a constant, then cosines and sines in turn), and the sum it explains."""
     size = 2 * HARMONICS + 1
     normal, right, basis = np.zeros((size, size)), np.zeros(size), np.ones(size)
     for i in range(len(days)):

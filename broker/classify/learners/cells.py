@@ -1,7 +1,9 @@
 """Classifiers that add up a table for each pair of binned features: DBNN and Bayesian networks."""
 
 from itertools import combinations
+from typing import Self
 
+import msgspec
 import numpy as np
 
 from broker.classify.features.kernels import kernel
@@ -22,13 +24,38 @@ class Cells(Learner, frozen=True):
     pairs: IntArray
     tables: FloatArray
     log_mix: FloatArray
-    averaged: bool
-    """Whether each feature is in a pair with every other, so that the sum counts it many times."""
 
     def logits(self, x: FloatArray) -> FloatArray:
         """Shape (rows, classes)."""
         bins = digitise(x[:, self.features], self.edges)
-        return look_up(bins, self.pairs, self.tables, self.averaged) + self.log_mix
+        return look_up(bins, self.pairs, self.tables, isinstance(self, DBNN)) + self.log_mix
+
+
+class DBNN(Cells, frozen=True):
+    """A fitted `DBNNClassifier`. Each feature is paired with every other, so sums are averaged."""
+
+    counts: FloatArray
+    weights: FloatArray
+    smoothing: float
+
+    def partial_fit(self, x: FloatArray, y: IntArray, weight: FloatArray) -> Self:
+        """With these rows counted too, in the same bins."""
+        bins = digitise(x[:, self.features], self.edges)
+        counts = self.counts + count(bins, self.pairs, y, *self.counts.shape[2:], weight=weight)
+        tables = log_factors(counts, self.weights, self.smoothing)
+        return msgspec.structs.replace(self, counts=counts, tables=tables)
+
+
+def log_factors(counts: FloatArray, weights: FloatArray, smoothing: float) -> FloatArray:
+    """DBNN's tables: each class's boosted share of a cell, were the classes equally common."""
+    known = counts[:, :-1, :-1]
+    seen = known.sum(axis=(1, 2), keepdims=True)
+    balanced = known * seen.mean(axis=3, keepdims=True) / np.maximum(seen, 1)
+    # A class never seen with this pair of features is taken to be like the rest.
+    balanced = np.where(seen > 0, balanced, known.mean(axis=3, keepdims=True)) + smoothing
+    shares, factors = balanced / balanced.sum(axis=3, keepdims=True), np.zeros_like(counts)
+    factors[:, :-1, :-1] = np.log(shares * weights[:, :-1, :-1])
+    return factors
 
 
 def digitise(x: FloatArray, edges: FloatArray) -> IntArray:
@@ -52,10 +79,17 @@ def look_up(bins: IntArray, pairs: IntArray, tables: FloatArray, averaged: bool)
     return sums
 
 
-def count(bins: IntArray, pairs: IntArray, y: IntArray, size: int, classes: int) -> FloatArray:
+def count(
+    bins: IntArray,
+    pairs: IntArray,
+    y: IntArray,
+    size: int,
+    classes: int,
+    weight: FloatArray | None = None,
+) -> FloatArray:
     """Rows in each cell, shape (pairs, size, size, classes)."""
     cells = ((bins[:, a] * size + bins[:, b]) * classes + y for a, b in pairs)
-    counts = [np.bincount(cell, minlength=size * size * classes) for cell in cells]
+    counts = [np.bincount(cell, weight, size * size * classes) for cell in cells]
     return np.array(counts, float).reshape(len(pairs), size, size, classes)
 
 
@@ -92,7 +126,7 @@ def fit_bayesian_network(sample: Sample, linked: bool = True) -> Cells:
     given[:, :, -1:] = alone
     given = np.where((pairs[:, 0] == pairs[:, 1])[:, None, None, None], alone, given)
     tables = np.pad(np.log(given), ((0, 0), (0, 1), (0, 0), (0, 0)))
-    return Cells(features, edges, pairs, tables, np.log(drawn.mix), averaged=False)
+    return Cells(features, edges, pairs, tables, np.log(drawn.mix))
 
 
 def fit_naive_bayes(sample: Sample) -> Cells:
@@ -100,7 +134,7 @@ def fit_naive_bayes(sample: Sample) -> Cells:
     return fit_bayesian_network(sample, linked=False)
 
 
-def fit_dbnn(sample: Sample) -> Cells:
+def fit_dbnn(sample: Sample) -> DBNN:
     """The difference-boosting network."""
     from broker.classify.dbnn import DBNNClassifier
 
@@ -108,5 +142,6 @@ def fit_dbnn(sample: Sample) -> Cells:
     pseudo = max(len(drawn.y) / sample.objects, 1.0)
     network = DBNNClassifier(bins=BINS, rounds=2, alpha=0.05, smoothing=pseudo)
     network.fit(drawn.x[:, features], drawn.y)
-    tables, log_mix = network.log_factors(), np.log(drawn.mix)
-    return Cells(features, network.edges_, network.pairs_, tables, log_mix, averaged=True)
+    state = (network.counts_, network.weights_, pseudo)
+    layout = (features, network.edges_, network.pairs_)
+    return DBNN(*layout, log_factors(*state), np.log(drawn.mix), *state)

@@ -12,7 +12,9 @@ from schemas.arrays import FloatArray
 
 BATCH = 256
 PEAK_RATE = 4e-3
-INPUT_NOISE = 0.15
+INPUT_NOISE = 0.25
+SPARSITY = 0.03
+"""The pull of each input's weights, as a group, towards zero."""
 DROPOUT = 0.2
 
 
@@ -78,7 +80,7 @@ def fit_network(sample: Sample) -> Network:
     z = scaler(sample.x)
     large = sample.objects > 2500
     sizes = (z.shape[1], *((128, 64) if large else (64, 32)), sample.classes)
-    steps, decay = (2000, 0.15) if large else (int(np.clip(sample.objects, 150, 600)), 0.3)
+    steps, decay = (2400, 0.45) if large else (int(np.clip(sample.objects // 2, 150, 600)), 0.8)
     network = Network(
         scaler,
         [(rng.normal(size=(b, a)) / np.sqrt(a)).astype(np.float32) for a, b in pairwise(sizes)],
@@ -107,4 +109,6 @@ def fit_network(sample: Sample) -> Network:
             square += 0.01 * (gradient * gradient - square) + 1e-20
             value *= 1 - rate * decay * (value.ndim == 2)
             value -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+        first = network.weights[0]
+        first *= np.maximum(1 - rate * SPARSITY / (np.sqrt((first**2).mean(axis=0)) + 1e-6), 0)
     return network

@@ -41,7 +41,7 @@ class Templates(Learner, frozen=True):
     def logits(self, x: FloatArray) -> FloatArray:
         """Shape (rows, classes)."""
         events = x.reshape(len(x), 4, WIDTH)
-        each = _log_likelihoods(events, self.curves, self.log_shares)
+        each = log_likelihoods(events, self.curves, self.log_shares)
         starts = np.searchsorted(self.owners, np.arange(len(self.log_mix)))
         classes = np.logaddexp.reduceat(np.logaddexp.reduce(each, axis=2), starts, axis=1)
         # Real curves stray from any template, and the more so the more points they have.
@@ -66,7 +66,7 @@ def _condition(
 ) -> float:
     """The log-likelihood of an event, given template and delay.
 
-    Leaves the modes' posterior mean in `work[MODES]` and a Cholesky factor of their precision above.
+    Leaves the modes' posterior mean in `work[MODES]`, and their precision's Cholesky factor above.
     """
     terms, mean, misfit = work[TERMS], work[MODES], 0.0
     for a in range(TERMS):
@@ -101,7 +101,7 @@ def _condition(
 
 
 @kernel
-def _log_likelihoods(events: FloatArray, curves: FloatArray, log_shares: FloatArray) -> FloatArray:
+def log_likelihoods(events: FloatArray, curves: FloatArray, log_shares: FloatArray) -> FloatArray:
     out = np.empty((len(events), len(curves), len(DELAYS_DAYS)))
     places, work = np.empty(WIDTH), np.empty((TERMS + 1, TERMS))
     for k in range(len(events)):
@@ -202,7 +202,7 @@ def fit_templates(sample: Sample) -> Templates:
         pair = np.array([_guess(15, 0.05, sample.rng), _guess(25, 0.012, sample.rng)])
         log_share = np.zeros((2, len(DELAYS_DAYS)))
         for _ in range(ROUNDS):
-            each = _log_likelihoods(chosen, pair, log_share)
+            each = log_likelihoods(chosen, pair, log_share)
             shares = softmax(each.reshape(size, -1) / 2).reshape(each.shape)
             pair = np.array([_refit(chosen, shares[:, t].copy(), pair[t]) for t in range(2)])
             log_share = np.log((shares.sum(axis=0) + 0.5) / (size + 0.5 * log_share.size))

@@ -12,6 +12,7 @@ from schemas.arrays import BoolArray, FloatArray, IntArray
 BLOCK = 32
 """Rows that descend a tree side by side, so that one's loads overlap another's."""
 FOREST_FLOOR = 0.01
+ROWS_PER_TREE = 24_000
 
 
 class Tree(NamedTuple):
@@ -150,7 +151,7 @@ def fit_boosting(sample: Sample) -> Trees:
     """Gradient-boosted trees. A leaf must hold several objects, not several views of one."""
     import lightgbm
 
-    views = len(sample.y) / sample.objects
+    views = min(len(sample.y), ROWS_PER_TREE) / sample.objects
     large = sample.objects > 2500
     settings = {
         "objective": "multiclass" if sample.classes > 2 else "binary",
@@ -161,6 +162,8 @@ def fit_boosting(sample: Sample) -> Trees:
         "min_data_in_leaf": int(max(5, views * (15 if large else 4))),
         "lambda_l2": 3 * views,
         "feature_fraction": 0.25,
+        "bagging_fraction": min(1.0, ROWS_PER_TREE / len(sample.y)),
+        "bagging_freq": 5,
         "extra_trees": True,
         "max_bin": 31,
         "num_threads": 1,

@@ -14,22 +14,32 @@ from broker.classify.learners.base import Sample
 from broker.classify.node import Node, as_sets
 from broker.classify.training.fusion import Trial, fit_fusion
 from broker.classify.training.lessons import FEWEST_OBJECTS, Lesson
-from schemas.arrays import BoolArray, FloatArray, IntArray
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records
 
 INNER_FOLDS = 4
 MOST_EXPERTS = 7
-LEAST_GAIN, GAIN_PER_US = 0.002, 0.00004
-"""An expert must remove this share of the prior's log-loss, and more for each microsecond."""
+DEEPEST_TRANSFER = 1
+CHANCE_BITS, BITS_PER_US = 4.0, 0.00003
+"""An expert must gain more in all than chance might, and must earn its time on each object."""
+BALANCE = 0.5
+"""Experts are fitted and chosen under this power of the prior, so that rare classes count."""
 ABSENT = -30.0
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """An expert whose learners are those of the folds, and its voice on the rows that each left out."""
+    """An expert with the learners of the folds, and its voice on the rows that each left out."""
 
     expert: Expert
     voice: FloatArray
     awake: BoolArray
+
+
+def _inner_folds(rows: Records, usable: BoolArray) -> IntArray:
+    """Dealing each class's objects out in turn leaves every fold its share of the rare ones."""
+    names, firsts, owner = np.unique(rows["object"], return_index=True, return_inverse=True)
+    fold = np.argsort(np.lexsort((names, rows["child"][firsts], usable[firsts]))) % INNER_FOLDS
+    return np.asarray(fold[owner])
 
 
 class NodeTrainer:
@@ -42,13 +52,8 @@ class NodeTrainer:
         self.objects = self._objects(usable)
         self.usable = usable & (self.objects >= FEWEST_OBJECTS)[self.rows["child"]]
         self.judged = self.usable & ~self.rows["altered"]
-        # Dealing each class's objects out in turn leaves every fold its share of the rare ones.
-        names, firsts, owner = np.unique(
-            self.rows["object"], return_index=True, return_inverse=True
-        )
-        order = np.lexsort((names, self.rows["child"][firsts], usable[firsts]))
-        self.fold = np.argsort(order)[owner] % INNER_FOLDS
-        self._trial_weights: dict[bytes, FloatArray] = {}
+        self.fold = _inner_folds(self.rows, usable)
+        self._trial_weights: dict[tuple[bytes, float], FloatArray] = {}
 
     def _objects(self, chosen: BoolArray) -> IntArray:
         rows = self.rows[chosen]
@@ -65,7 +70,7 @@ class NodeTrainer:
                 if (having[children] < FEWEST_OBJECTS).any():
                     barred.update(supplied)
             columns += [f"{name}.{column}" for column in TABLES[name].names if column not in barred]
-        return tuple(columns)
+        return tuple(name for name in columns if not name.startswith(SOURCES[source].ignores))
 
     def _fit(self, expert: Expert, chosen: BoolArray, fold: int) -> Fitted:
         shares = np.zeros(len(self.prior))
@@ -82,7 +87,7 @@ class NodeTrainer:
 
     def _taught(self, source: str) -> tuple[BoolArray, BoolArray, IntArray]:
         """The rows where a source is awake, those it can learn from, and their children."""
-        awake = self.usable & (self.rows["has"] & SOURCES[source].wakes.value > 0)
+        awake = self.usable & SOURCES[source].wakes(self.rows["has"])
         known = self._objects(awake) >= FEWEST_OBJECTS
         return awake, awake & known[self.rows["child"]], np.flatnonzero(known)
 
@@ -97,11 +102,12 @@ class NodeTrainer:
             for k in range(INNER_FOLDS)
         ):
             return None
-        # Halfway to balance: rare classes are learnt, and common ones still get more attention.
-        mix = np.sqrt(self.prior[children])
+        mix = self.prior[children] ** BALANCE
         faintest = float(np.nanmax(self.rows["brightest_mag"][taught], initial=0))
+        transfers = SOURCES[source].transfers and self.lesson.depth <= DEEPEST_TRANSFER
+        log_mix = np.log(mix / mix.sum())
         expert = Expert(
-            source, method, columns, children.tolist(), np.log(mix / mix.sum()), faintest, []
+            source, method, columns, children.tolist(), log_mix, faintest, transfers, []
         )
         voice = np.zeros((len(self.rows), len(self.prior)))
         for fold in range(INNER_FOLDS):
@@ -112,13 +118,14 @@ class NodeTrainer:
             expert.learners.append(learner)
         return Candidate(expert, voice[self.judged], awake[self.judged])
 
-    def _trial(self, team: Sequence[Candidate], rows: BoolArray) -> Trial:
+    def _trial(self, team: Sequence[Candidate], rows: BoolArray, power: float = 1.0) -> Trial:
+        """Of some judged rows, weighted to this power of the prior."""
         chosen = self.judged.copy()
         chosen[self.judged] = rows
-        if (key := rows.tobytes()) not in self._trial_weights:
+        if (key := (rows.tobytes(), power)) not in self._trial_weights:
             objects = self._objects(chosen)
             # A class seen in one or two objects must not stand in for its whole prior.
-            shares = self.prior * np.minimum(objects / FEWEST_OBJECTS, 1)
+            shares = self.prior**power * np.minimum(objects / FEWEST_OBJECTS, 1)
             weight = self.lesson.weights(chosen, shares, self.kin_shares)
             self._trial_weights[key] = weight * objects.sum() / weight.sum()
         weight, y = self._trial_weights[key], self.rows["child"][chosen]
@@ -130,32 +137,27 @@ class NodeTrainer:
         return Trial(voices, offsets, y, weight)
 
     def _loss(self, team: Sequence[Candidate], situations: IntArray) -> float:
-        """Out-of-fold log-loss in bits, averaged over the situations that objects arrive in."""
+        """Out-of-fold log-loss in bits, averaged over the sets of sources that are awake."""
         total = weight = 0.0
         for situation in np.unique(situations):
             rows = situations == situation
-            trial = self._trial([member for member in team if member.awake[rows][0]], rows)
+            trial = self._trial([member for member in team if member.awake[rows][0]], rows, BALANCE)
             share = np.sqrt(trial.weight.sum())
             total, weight = total + share * trial.loss(trial.fit()), weight + share
-        return total / weight
+        return float(total / weight)
 
-    def _choose(
-        self, candidates: list[Candidate], situations: IntArray, blind: float
-    ) -> list[Candidate]:
-        """Forward selection. What transfers to other surveys is always kept, being all they have."""
-        team = [each for each in candidates if SOURCES[each.expert.source].transfers]
+    def _choose(self, candidates: list[Candidate], situations: IntArray) -> list[Candidate]:
+        """Forward selection. What transfers is always kept, being all that other surveys have."""
+        team = [each for each in candidates if each.expert.transfers]
         loss = self._loss(team, situations)
-        rest = {
-            each.expert.name: each
-            for each in candidates
-            if not SOURCES[each.expert.source].transfers
-        }
+        rest = {each.expert.name: each for each in candidates if not each.expert.transfers}
         while rest and len(team) < MOST_EXPERTS:
             losses = {name: self._loss([*team, each], situations) for name, each in rest.items()}
             margins = {
-                name: (loss - losses[name]) / blind
-                - LEAST_GAIN
-                - GAIN_PER_US * METHODS[each.expert.method].cost_us
+                name: loss
+                - losses[name]
+                - CHANCE_BITS / self.objects.sum()
+                - BITS_PER_US * METHODS[each.expert.method].cost_us
                 for name, each in rest.items()
             }
             best = max(margins, key=margins.__getitem__)
@@ -192,9 +194,9 @@ class NodeTrainer:
             situations = as_sets(
                 np.array(list({each.expert.source: each.awake for each in team}.values()))
             )
-            blind = max(self._loss([], situations), 1e-9)
+            blind = self._loss([], situations)
             comparison = {each.expert.name: blind - self._loss([each], situations) for each in team}
-            if not (team := self._choose(team, situations, blind)):
+            if not (team := self._choose(team, situations)):
                 return None
             loss = self._loss(team, situations)
             for each in team:
@@ -205,7 +207,7 @@ class NodeTrainer:
             np.array([each.awake for each in team]),
             self.rows["level"][self.judged],
             len(self.prior),
-            sum(SOURCES[each.expert.source].transfers << place for place, each in enumerate(team)),
+            sum(each.expert.transfers << place for place, each in enumerate(team)),
         )
         experts = [self._finish(each.expert) for each in team]
         trained = sorted({child for expert in experts for child in expert.children})

@@ -34,8 +34,8 @@ def recipe_of(model: Model) -> Recipe:
     }
 
 
-def priors_for(datasets: Sequence[Dataset], tree: ClassTree) -> Priors:
-    """The standard priors where a node's children are standard, and otherwise the labels' mix."""
+def priors_for(datasets: Sequence[Dataset], tree: ClassTree, stated: Priors) -> Priors:
+    """Those stated; else the standard ones where a node's children are; else the labels' mix."""
     counts = Counter(
         name for d in datasets for label in d.labels if label for name in tree.path(label)
     )
@@ -46,7 +46,12 @@ def priors_for(datasets: Sequence[Dataset], tree: ClassTree) -> Priors:
             weights.update(
                 {c: float(PRIORS[survey][c] if standard else counts[c] + 1) for c in children}
             )
-    return priors
+    return {
+        survey: priors.get(survey, priors[ANY_SURVEY])
+        | stated.get(ANY_SURVEY, {})
+        | stated.get(survey, {})
+        for survey in priors | stated
+    }
 
 
 class Trainer:
@@ -54,6 +59,8 @@ class Trainer:
 
     Parameters
     ----------
+    priors
+        Weights that replace the usual ones, for some surveys and classes or for all.
     recipe
         Fit just these experts. Without one, every candidate is compared at every node.
     nodes
@@ -75,7 +82,7 @@ class Trainer:
     ) -> None:
         self.datasets = [dataset for dataset in datasets if dataset.handling.used]
         self.tree, self.recipe, self.progress = tree, recipe, progress
-        self.priors = priors or priors_for(self.datasets, tree)
+        self.priors = priors_for(self.datasets, tree, priors or {})
         self.surveys: dict[Light, Counter[str]] = {light: Counter() for light in Light}
         lights = []
         for dataset in self.datasets:

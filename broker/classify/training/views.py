@@ -18,6 +18,7 @@ from broker.classify.features.kernels import NIGHT_DAYS
 from broker.classify.features.packet import HISTORY_DAYS
 from schemas.arrays import BoolArray, FloatArray
 from schemas.evidence import Evidence
+from schemas.tree import TREE
 
 WITHHELD = {
     "limits": 0.3,
@@ -27,6 +28,7 @@ WITHHELD = {
     "dust": 0.5,
     "position": 0.25,
 }
+OUTBURSTS = {name for name in TREE.ids if "transient" in TREE.path(name)}
 ONE_BAND = 0.05
 SIMULATED_NIGHTS = 0.35
 """The share of a data release's nights that a public alert stream would have had."""
@@ -64,10 +66,11 @@ class Viewer:
         band = self.rng.random(self.size)
         return withhold(evidence, g=band < ONE_BAND / 2, r=band > 1 - ONE_BAND / 2, **kinds)
 
-    def alerts(self, outbursts: BoolArray, windowed: float) -> Evidence:
+    def alerts(self, windowed: float) -> Evidence:
         """Difference light: whole, young, or for the share `windowed` as one packet's 30 days."""
         evidence = self.dataset.evidence
-        thinner = np.where(self.altered, self.rng.uniform(0.5, 1.2, self.size), 1.0)
+        outbursts = np.array([label in OUTBURSTS for label in self.dataset.labels])
+        thinner = np.where(self.altered, self.rng.uniform(0.4, 1.1, self.size), 1.0)
         kept = thinner * (SIMULATED_NIGHTS if self.dataset.handling.simulated else 1.0)
         evidence = self._thinned(evidence, kept, np.full(self.size, np.nan))
         if outbursts.any():
@@ -93,19 +96,19 @@ class Viewer:
         """The same outbursts at another redshift and behind other dust, with noise to match."""
         rng, points, owners = self.rng, evidence.curves.rows, evidence.curves.owners
         context = evidence.context.copy()
-        fainter = chosen * rng.normal(0.05, 0.25, self.size)
+        fainter = chosen * rng.normal(0.05, 0.35, self.size)
         redshift = np.nan_to_num(context["redshift"], nan=0.05)
         farther = 10 ** (0.2 * fainter / (1 + 0.7 * redshift))
         context["redshift"] *= farther
         stretch = (
             (1 + redshift * farther)
             / (1 + redshift)
-            * np.exp(chosen * rng.normal(0, 0.04, self.size))
+            * np.exp(chosen * rng.normal(0, 0.1, self.size))
         )
         start = np.nan_to_num(detection_mjd(evidence.curves))[owners]
         points["mjd"] = start + (points["mjd"] - start) * stretch[owners]
-        reddening = (chosen * rng.normal(0, 0.03, self.size))[owners] * (points["band"] == b"g")
-        shift = (fainter + chosen * rng.normal(0, 0.08, self.size))[owners] + reddening
+        reddening = (chosen * rng.normal(0, 0.06, self.size))[owners] * (points["band"] == b"g")
+        shift = (fainter + chosen * rng.normal(0, 0.12, self.size))[owners] + reddening
         err = points["mag_err"] * 10 ** (0.25 * shift)
         added = np.sqrt(np.maximum(err**2 - points["mag_err"] ** 2, 0) + (0.4 * err) ** 2)
         points["mag"] += shift + chosen[owners] * added * rng.standard_normal(len(points))
@@ -114,7 +117,7 @@ class Viewer:
         lost = chosen[owners] & (shift > 0) & (err > 0.3 * MAG_PER_LN)
         return keep_points(replace(evidence, context=context), ~lost)
 
-    def total_light(self, whole_share: float) -> Evidence:
+    def total_light(self, partial: float) -> Evidence:
         """Total light: up to discovery, the discovery night alone, some time later, or whole."""
         evidence, found = self.dataset.evidence, self.dataset.discovery_mjd
         anytime = self._any_detection(evidence)
@@ -130,7 +133,7 @@ class Viewer:
         added = np.sqrt(np.maximum(err**2 - points["mag_err"] ** 2, 0))
         points["mag"] += shift[owners] + added * self.rng.standard_normal(len(points))
         points["mag_err"] = err
-        whole, kind = self._chance(whole_share), self.rng.random(self.size)
+        whole, kind = ~self._chance(partial), self.rng.random(self.size)
         later = np.where(kind > 0.8, self._log_uniform(2, 500), 1.0)
         evidence = cut_at(evidence, np.where(whole, np.inf, found + later))
         since = np.where(self.altered & self._chance(0.3), self._log_uniform(200, 3000), np.inf)

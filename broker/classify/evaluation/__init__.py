@@ -1,0 +1,1 @@
+"""Scoring a model: the tasks, their measures, and the report."""

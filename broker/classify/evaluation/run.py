@@ -1,0 +1,56 @@
+"""Scoring tasks: with a given model, by cross-validation, or with the plain forest to beat."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from broker.classify.data.folds import FOLDS, assign_folds
+from broker.classify.evaluation.tasks import Task
+from broker.classify.features.inputs import Inputs
+from broker.classify.model import Model
+from broker.classify.training.train import Trainer
+from schemas.arrays import FloatArray
+
+BASELINE_TABLES = ("history", "limits", "around", "signed", "distance")
+
+
+def predicted(model: Model, tasks: Sequence[Task]) -> list[FloatArray]:
+    """Each task's probabilities."""
+    return [task.probabilities(model.tree, model.predict(task.evidence()).leaves) for task in tasks]
+
+
+def cross_validated(trainer: Trainer, tasks: Sequence[Task]) -> list[FloatArray]:
+    """Each task's probabilities, every object's from a model that never saw it in any data set."""
+    fold_of = assign_folds(trainer.datasets)
+    models = []
+    for fold in range(FOLDS):
+        trainer.progress(f"fold {fold + 1} of {FOLDS}")
+        models.append(trainer.fit([name for name, own in fold_of.items() if own == fold]))
+    return [out_of_fold(models, fold_of, task) for task in tasks]
+
+
+def out_of_fold(models: Sequence[Model], fold_of: Mapping[str, int], task: Task) -> FloatArray:
+    """Each object by the model of its own fold."""
+    evidence, folds = task.evidence(), np.array([fold_of[name] for name in task.ids])
+    probabilities = np.empty((len(folds), len(task.classes)))
+    for fold, model in enumerate(models):
+        rows = np.flatnonzero(folds == fold)
+        probabilities[rows] = task.probabilities(
+            model.tree, model.predict(evidence.take(rows)).leaves
+        )
+    return probabilities
+
+
+def forest_baseline(task: Task, fold_of: Mapping[str, int]) -> FloatArray:
+    """An untuned random forest on general statistics, cross-validated on the task's own objects."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    x = Inputs(task.evidence()).matrix(BASELINE_TABLES, np.arange(len(task.ids)))
+    x, folds = x[:, ~np.isnan(x).all(axis=0)], np.array([fold_of[name] for name in task.ids])
+    probabilities = np.zeros((len(x), len(task.classes)))
+    for fold in np.unique(folds) if len(set(folds)) > 1 else ():
+        held = np.flatnonzero(folds == fold)
+        forest = RandomForestClassifier(min_samples_leaf=2, random_state=0)
+        forest.fit(x[folds != fold], task.truth[folds != fold])
+        probabilities[held[:, None], forest.classes_] = forest.predict_proba(x[held])
+    return probabilities

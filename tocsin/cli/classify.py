@@ -1,0 +1,105 @@
+"""`tocsin classify`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import typer
+
+from broker.classify.data.cuts import cut_at_age
+from broker.classify.data.datasets import Dataset, read_dataset
+from broker.classify.data.results import PARQUET_SUFFIXES, as_table, write_table
+from broker.classify.model import Model
+from schemas.entropy import entropy_bits
+from schemas.errors import InvalidInputError, NotFoundError
+from tocsin.cli.datasets import (
+    CatalogsOption,
+    ModelOption,
+    SurveyOption,
+    ZeropointOption,
+    check_writable,
+    chosen_model,
+    with_catalogues,
+)
+from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.output import emit, remark
+
+app = new_app()
+
+
+def _explain(model: Model, dataset: Dataset, name: str, form: Format) -> None:
+    if name not in dataset.ids:
+        raise NotFoundError(
+            f"there is no object {name!r}; the first is {dataset.ids[0]!r}", "explain"
+        )
+    verdicts = model.explain(dataset.evidence.take(np.array([dataset.ids.index(name)])))
+    if form is Format.JSON:
+        return emit(msgspec.to_builtins(verdicts), form)
+    rows = [
+        {"node": each.node, "favours": each.favours, "probability": each.children[each.favours]}
+        | (
+            msgspec.structs.asdict(voice)
+            if voice
+            else {"expert": "", "bits": 0, "text": "prior only"}
+        )
+        for each in verdicts
+        for voice in each.voices or (None,)
+    ]
+    return emit(rows, form)
+
+
+@app.command()
+def classify(
+    path: Annotated[Path, typer.Argument(help="A light-curve file, or a data set's folder.")],
+    survey: SurveyOption = None,
+    out: Annotated[Path | None, typer.Option(help="A .parquet or .csv file to write.")] = None,
+    model: ModelOption = None,
+    redshift: Annotated[
+        bool, typer.Option("--redshift", help="Use the spectroscopic `redshift` column.")
+    ] = False,
+    catalogs: CatalogsOption = False,
+    days: Annotated[
+        float | None,
+        typer.Option(min=0, help="Cut each curve this long after its first detection."),
+    ] = None,
+    zeropoint: ZeropointOption = None,
+    explain: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print why this object has its class.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Give the probability of every class for each object, by the code that the broker runs."""
+    check_writable(out, (*PARQUET_SUFFIXES, ".csv"))
+    cascade = chosen_model(model, home)
+    dataset = read_dataset(path, survey, tree=cascade.tree, redshift=redshift, zeropoint=zeropoint)
+    if not len(dataset.evidence.curves.rows) and path.is_file():
+        raise InvalidInputError(f"{path} holds no photometry", "path")
+    if days is not None:
+        dataset = replace(dataset, evidence=cut_at_age(dataset.evidence, days))
+    if catalogs:
+        dataset = with_catalogues(dataset, home)
+    named = dataset.evidence.sightings["survey"][0].decode()
+    if named not in cascade.surveys:
+        remark(f"The model was not trained on {named}, so only the experts that transfer are used.")
+    if explain is not None:
+        return _explain(cascade, dataset, explain, form)
+    leaves = cascade.predict(dataset.evidence).leaves
+    table = as_table(dataset.ids, leaves, cascade.tree)
+    if out:
+        write_table(table, out)
+        return emit(
+            {"objects": len(dataset), "model_version": cascade.version, "out": str(out)}, form
+        )
+    if form is not Format.TABLE:
+        return emit(table.to_pylist(), form)
+    rows = []
+    for name, probabilities, bits in zip(dataset.ids, leaves, entropy_bits(leaves), strict=True):
+        likeliest = np.argsort(-probabilities)[:3]
+        classes = ", ".join(f"{cascade.tree.leaves[c]} {probabilities[c]:.2f}" for c in likeliest)
+        rows.append(
+            {"object_id": name, "likeliest": classes, "entropy_bits": round(float(bits), 2)}
+        )
+    return emit(rows, form)
