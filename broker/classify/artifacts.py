@@ -22,7 +22,7 @@ from schemas.tables import (
     require_column,
     texts,
 )
-from schemas.tables.delimited import name_key
+from schemas.tables.delimited import NUMBER, name_key
 
 REAL_NAMES = ("real", "isreal")
 BOGUS_NAMES = ("bogus", "isbogus", "artifact", "isartifact", "artefact")
@@ -33,6 +33,7 @@ NOT_FEATURES = {*LABEL_NAMES, *ID_NAMES, *RA_NAMES, *DEC_NAMES, *TIME_NAMES, "sp
 YES = {"1", "1.0", "true", "yes"}
 NO = {"0", "0.0", "false", "no"}
 
+SAMPLED_ROWS = 1000
 MIN_PER_CLASS = 20
 MIN_KNOWN_SHARE = 0.5
 REJECTED = 0.95
@@ -126,11 +127,12 @@ def _numeric_columns(table: pa.Table) -> dict[str, FloatArray]:
     for name in table.column_names:
         if name_key(name) in NOT_FEATURES:
             continue
-        try:
-            first = numbers(table.select([name]).drop_null().slice(0, 1), name)
-        except InvalidInputError:
+        cells = [cell for cell in texts(table.slice(0, SAMPLED_ROWS), name) if cell]
+        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) < len(cells) - cells.count(
+            "nan"
+        ):
             continue
-        if len(first) and np.isfinite(values := numbers(table, name)).any():
+        if np.isfinite(values := numbers(table, name)).any():
             columns[name] = values
     if not columns:
         raise InvalidInputError("the table has no column of numbers to learn from")

@@ -125,6 +125,8 @@ def test_the_command_adapts_without_a_label_and_the_file_is_an_ordinary_model(su
     assert len(report["trials"]) == 5
     assert report["winner"] == min(report["trials"], key=lambda trial: trial["loss_bits"])["method"]
     assert accuracy(Model.load(out), read(surveys, "test")) > 0.95
+    shares = report["class_shares"]
+    assert (shares["sn_ia"], shares["sn_ii"]) == pytest.approx((0.3, 0.7), abs=0.1)
 
     arguments = [str(folder / "deep"), "--model", str(out), "--count", "7"]
     asked = json.loads(CliRunner().invoke(learn_command.app, arguments + options).stdout)

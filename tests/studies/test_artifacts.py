@@ -54,6 +54,13 @@ def test_labels_of_0_and_1_must_say_which_is_real():
         train_artifact_model(pa.table(simulated(words=("0", "1"))))
 
 
+def test_a_word_among_numbers_is_refused_not_dropped():
+    columns = simulated()
+    columns["snr"] = ["high", *map(str, columns["snr"][1:])]
+    with pytest.raises(InvalidInputError, match="row 1, column snr"):
+        train_artifact_model(pa.table(columns))
+
+
 def test_too_few_of_a_class_is_refused():
     with pytest.raises(InvalidInputError, match="0 bogus detections"):
         train_artifact_model(pa.table(simulated(words=("real", "real"))))

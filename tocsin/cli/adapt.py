@@ -13,6 +13,7 @@ from broker.classify.model import Model
 from broker.pipeline import learning, registry
 from broker.pipeline.broker import Broker
 from schemas.errors import InvalidInputError
+from tocsin.cli.datasets import ModelOption, ZeropointOption, check_writable
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, remark
 
@@ -23,12 +24,8 @@ TargetArgument = Annotated[
     typer.Argument(help="Light curves of the new survey. Default: the home's stored objects."),
 ]
 SurveyOption = Annotated[str | None, typer.Option(help="The target's survey, by a short name.")]
-ModelOption = Annotated[Path | None, typer.Option(help="A model file. Default: the current one.")]
 LabelsOption = Annotated[
     Path | None, typer.Option(help="A table of object_id and label for some of the target.")
-]
-ZeropointOption = Annotated[
-    float | None, typer.Option(help="The magnitude of a flux of 1. Default: 31.4, for nJy.")
 ]
 BandOption = Annotated[
     list[str] | None, typer.Option(metavar="NAME=ANGSTROM", help="An unusual band's wavelength.")
@@ -88,9 +85,9 @@ def read_target(
     """The objects that the options name, with their labels."""
     if target is None:
         objects = learning.stored_dataset(broker, model.tree, survey)
-    elif survey is None:
+    elif survey is None or not (survey.isascii() and 0 < len(survey) <= 8):
         raise InvalidInputError(
-            "say which survey the light curves are from, with --survey", "survey"
+            "give --survey a name for the survey, of up to 8 characters", "survey"
         )
     else:
         objects = read_dataset(target, survey, tree=model.tree, zeropoint=zeropoint)
@@ -117,8 +114,7 @@ def main(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Adapt a model to a survey that has few labels or none, and report which method won."""
-    if out and (out.is_dir() or not out.parent.is_dir()):
-        raise InvalidInputError(f"cannot write {out}: name a file in a folder that exists", "out")
+    check_writable(out)
     with Broker(home) as broker:
         present = Model.load(model) if model else broker.model
         objects = read_target(broker, present, target, survey, labels, zeropoint)

@@ -16,12 +16,11 @@ from schemas.errors import InvalidInputError
 from tocsin.cli.adapt import (
     BandOption,
     LabelsOption,
-    ModelOption,
     SurveyOption,
-    ZeropointOption,
     read_target,
     wavelengths,
 )
+from tocsin.cli.datasets import ModelOption, ZeropointOption
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit
 

@@ -9,7 +9,7 @@ from broker.classify.data.datasets import read_dataset
 from broker.classify.model import Model
 from broker.pipeline import registry
 from broker.pipeline.broker import Broker
-from tocsin.cli.adapt import ZeropointOption
+from tocsin.cli.datasets import SurveyOption, ZeropointOption
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, remark
 
@@ -31,7 +31,7 @@ def promote(
     against: Annotated[
         Path | None, typer.Option(help="Judge by this labelled data set, not the stored labels.")
     ] = None,
-    survey: Annotated[str | None, typer.Option(help="The survey of that data set.")] = None,
+    survey: SurveyOption = None,
     zeropoint: ZeropointOption = None,
     unchecked: Annotated[
         bool, typer.Option("--unchecked", help="Do not judge it, for want of any label.")

@@ -34,6 +34,7 @@ UNCHANGED = "unchanged"
 FIRST = Recipe(hidden=(64, 32), steps=1000, jitter=0.05)
 FURTHER = replace(FIRST, steps=400, jitter=0.1)
 COPIES, MOST_COPIES_EACH = 12_000, 20
+JUDGED_COPIES = 1000
 MIN_PER_CLASS = 3
 
 
@@ -173,6 +174,17 @@ class Transfer:
         originals = np.resize(random.permutation(size), min(COPIES, MOST_COPIES_EACH * size))
         return self.grid.describe(reobserve(self.source, self.target, originals, random)), originals
 
+    @cached_property
+    def judged_copies(self) -> tuple[FloatArray, list[str]]:
+        """What the cascade makes of some copies, and their classes.
+
+        They show which classes it would wrongly expect of a target that holds the source's.
+        """
+        copies, originals = self.copies
+        rows = np.arange(min(len(originals), JUDGED_COPIES))
+        labels = [self.classes[number] for number in self.source_numbers[originals[rows]]]
+        return cascade_leaves(self.model, copies.evidence.take(rows)), labels
+
     def _start(self, method: str, usable: BoolArray | None, trial: bool) -> tuple[Learner, Lesson]:
         key = method, b"" if usable is None else usable.tobytes(), trial
         if key not in self._started:
@@ -226,9 +238,14 @@ class Transfer:
         A `trial` trains one network in place of a committee.
         """
         rows = [i for i, label in enumerate(labels) if label]
-        if len(rows) >= MIN_PER_CLASS * max(len(self.classes), 2):
-            allowed = leaves_under(self.tree, [label for label in labels if label])
-            ratio = ratio_from_labels(self.cascade[rows], allowed)
+        cascade, known = self.cascade[rows], [label for label in labels if label]
+        if method in NEEDS_SOURCE:
+            cascade, known = (
+                np.vstack([cascade, self.judged_copies[0]]),
+                known + self.judged_copies[1],
+            )
+        if len(known) >= MIN_PER_CLASS * max(len(self.classes), 2):
+            ratio = ratio_from_labels(cascade, leaves_under(self.tree, known))
         else:
             ratio = ratio_without_labels(self.cascade, self.prior)
         learner = None

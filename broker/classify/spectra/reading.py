@@ -1,5 +1,6 @@
 """A spectrum from FITS (an image or a table) or from columns of text."""
 
+import csv
 import io
 import re
 import warnings
@@ -18,6 +19,7 @@ from schemas.uploads import unpacked
 MIN_POINTS = 20
 MAX_POINTS = 500_000
 BLANK_BEYOND = 1e60
+MOST_CHARACTERS = 10_000
 
 WAVELENGTH = re.compile(r"\W*(obs_?)?(wav|wl|lam|loglam|λ|spectral_?axis|angstr)", re.IGNORECASE)
 FLUX = re.compile(r"\W*(f_?(lam|nu)|flux|spec|intens|counts)(?!.*(err|unc|var|sig))", re.IGNORECASE)
@@ -128,14 +130,14 @@ def _read_fits(data: bytes) -> Spectrum:
 
 def _cells(line: str) -> list[str]:
     """A line's cells. Where something else parts them, a comma is a decimal point."""
-    line = line.replace('"', "").replace("−", "-").strip(" |\r\n")
+    line = line.replace("−", "-").strip(" |\r\n")
     if re.search(r"[;\t|]", line):
         cells = re.split(r"[;\t|]", line.lstrip("\t"))
     elif "," in line and not re.match(r"\S+\d\s+[-+\d]", line):
-        cells = line.split(",")
+        cells = next(csv.reader([line[:MOST_CHARACTERS]], skipinitialspace=True))
     else:
         cells = re.split(r"\s+(?![(\[])", line)
-    return [cell.strip().replace(",", ".") for cell in cells]
+    return [cell.strip(' "').replace(",", ".") for cell in cells]
 
 
 def _read_text(data: bytes) -> Spectrum:
@@ -155,7 +157,7 @@ def _read_text(data: bytes) -> Spectrum:
         if len(pair) == 2 and all(map(NUMBER.fullmatch, pair)):
             x, y = (float(cell.lower().replace("d", "e")) for cell in pair)
             rows += [(x, y)] * (not np.isnan(x))
-        elif rows and re.search(r"\d", line):
+        elif (rows and re.search(r"\d", line)) or (units[0] and any(map(NUMBER.fullmatch, pair))):
             raise InvalidInputError(f"line {number} is not a wavelength and a flux: {line[:80]!r}")
     wavelength, values = np.reshape(rows, (-1, 2)).T
     return _spectrum(wavelength, values, *units)
