@@ -15,10 +15,14 @@ import polars as pl
 
 from broker.classify.adapt.active import next_spectra
 from broker.classify.adapt.choose import choose, prepare
+from broker.classify.adapt.layer import Adaptation
+from broker.classify.adapt.methods import cascade_leaves
 from broker.classify.data.cuts import withhold
 from broker.classify.data.datasets import Dataset, read_dataset
 from broker.classify.model import Model
-from schemas.arrays import IntArray
+from schemas.arrays import FloatArray, IntArray
+from schemas.tree import TREE
+from tocsin.cli.output import remark
 
 from .scoring import show
 
@@ -42,10 +46,10 @@ def read_snpcc(data: Path) -> tuple[Dataset, IntArray]:
     return replace(dataset, name="snpcc"), np.flatnonzero(objects["is_spec"].to_numpy())
 
 
-def score(model: Model, test: Dataset) -> dict[str, float]:
+def score(leaves: FloatArray, labels: list[str | None]) -> dict[str, float]:
     """An object is called Ia if that is more likely than the other two types together."""
-    leaves = model.predict(test.evidence).leaves[:, [model.tree.leaves.index(t) for t in TYPES]]
-    called, true = leaves[:, 0] > leaves[:, 1:].sum(axis=1), np.array(test.labels) == "sn_ia"
+    leaves = leaves[:, [TREE.leaves.index(name) for name in TYPES]]
+    called, true = leaves[:, 0] > leaves[:, 1:].sum(axis=1), np.array(labels) == "sn_ia"
     right, wrong = (called & true).sum(), (called & ~true).sum()
     return {
         "merit": right / true.sum() * right / max(right + 3 * wrong, 1),
@@ -55,23 +59,25 @@ def score(model: Model, test: Dataset) -> dict[str, float]:
     }
 
 
-def adapted(source: Dataset, pool: Dataset, seed: int, active: bool) -> Iterator[tuple[str, Model]]:
-    """The shipped model adapted as `tocsin adapt` does, to more and more of the pool's labels."""
+def adapted(
+    model: Model, source: Dataset, pool: Dataset, seed: int, active: bool
+) -> Iterator[tuple[str, Adaptation | None]]:
+    """The model adapted as `tocsin adapt` does, to more and more of the pool's labels."""
     truth = dict(zip(pool.ids, pool.labels, strict=True))
     hidden = replace(pool, labels=[None] * len(pool))
-    transfer, pool = prepare(Model.load(), hidden, source, seed=seed)
+    transfer, pool = prepare(model, hidden, source, seed=seed)
 
     def knowing(rows: list[int]) -> list[str | None]:
         asked = set(rows)
         return [truth[name] if i in asked else None for i, name in enumerate(pool.ids)]
 
     model, report = choose(transfer, knowing([]))
-    yield "unlabelled", model
+    yield "unlabelled", model.adaptation
     drawn = np.random.default_rng(seed).permutation(len(pool)).tolist()
-    yield str(RANDOM_LABELS), choose(transfer, knowing(drawn[:RANDOM_LABELS]))[0]
+    yield str(RANDOM_LABELS), choose(transfer, knowing(drawn[:RANDOM_LABELS]))[0].adaptation
     if not active:
         return
-    yield str(ACTIVE_LABELS), choose(transfer, knowing(drawn[:ACTIVE_LABELS]))[0]
+    yield str(ACTIVE_LABELS), transfer.fit(report.winner, knowing(drawn[:ACTIVE_LABELS]))
 
     asked: list[int] = []
     adaptation, features = model.adaptation, transfer.target.features
@@ -81,7 +87,7 @@ def adapted(source: Dataset, pool: Dataset, seed: int, active: bool) -> Iterator
         cost = np.where(np.isin(np.arange(len(pool)), asked), np.inf, 1.0)
         asked += next_spectra(leaves, model.tree, {"sn_ia": 1}, features, cost, BATCH)[0].tolist()
         adaptation = transfer.fit(report.winner, knowing(asked))
-    yield f"active_{ACTIVE_LABELS}", choose(transfer, knowing(asked))[0]
+    yield f"active_{ACTIVE_LABELS}", choose(transfer, knowing(asked))[0].adaptation
 
 
 def run(data: Path, runs: int) -> dict[str, float]:
@@ -90,15 +96,25 @@ def run(data: Path, runs: int) -> dict[str, float]:
     blind = replace(objects, evidence=withhold(objects.evidence, redshift=True))
     photometric = np.setdiff1d(np.arange(len(objects)), spectroscopic)
     scores, winners = defaultdict(list), defaultdict(set)
-    for seed in range(runs):
-        pool, test = np.array_split(np.random.default_rng(seed).permutation(photometric), 2)
-        for suffix, known in (("", objects), ("_no_redshift", blind)):
-            for name, model in adapted(
-                known.take(spectroscopic), known.take(pool), seed, not suffix
-            ):
-                assert model.adaptation
-                scores[name + suffix].append(score(model, known.take(test)))
-                winners[name + suffix].add(model.adaptation.method)
+    model = Model.load()
+    for suffix, known in (("", objects), ("_no_redshift", blind)):
+        # `Model.predict` in its two steps, so that the costly one is taken once.
+        cascade, features = cascade_leaves(model, known.evidence), None
+        for seed in range(runs):
+            pool, test = np.array_split(np.random.default_rng(seed).permutation(photometric), 2)
+            parts = known.take(spectroscopic), known.take(pool)
+            for name, adaptation in adapted(model, *parts, seed, active=not suffix):
+                assert adaptation
+                if features is None:
+                    features = adaptation.grid.describe(known.evidence).features
+                leaves = adaptation.revise(features[test], cascade[test], TREE)
+                scores[name + suffix].append(
+                    found := score(leaves, [known.labels[i] for i in test])
+                )
+                winners[name + suffix].add(adaptation.method)
+                remark(
+                    f"run {seed + 1}, {name + suffix}: {found['merit']:.3f}, {adaptation.method}"
+                )
     merits = {name: [found["merit"] for found in each] for name, each in scores.items()}
     rows = [
         {"new_labels": name}

@@ -37,7 +37,7 @@ def lesson_scores(broker: Broker, at_mjd: float, known_mjd: float | None) -> dic
     with broker.database.read() as connection:
         roll = stored_roll(connection, model.tree, objects.c.id.in_(latest.limit(MOST_CONSIDERED)))
     worth = expected_error(roll.leaves, model.tree, values) / _cost(broker, roll.facts["last_mag"])
-    shortlist = np.lexsort((roll.ids, -worth))[:SHORTLIST].tolist()
+    shortlist = np.lexsort((np.array(roll.ids), -worth))[:SHORTLIST].tolist()
     loaded = load(broker, [roll.ids[i] for i in shortlist], known_mjd)
     if not loaded.ids or not (bands := known_bands(loaded.evidence)):
         return {}
