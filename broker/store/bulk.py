@@ -5,9 +5,20 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from sqlalchemy import ARRAY, ColumnElement, Connection, Select, Table, any_, func, literal, select
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    any_,
+    bindparam,
+    literal,
+    text,
+)
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]
+_JSON_EACH = text("SELECT value FROM json_each(:listed)")
 
 
 def among(
@@ -16,8 +27,8 @@ def among(
     """`column IN values`, as one parameter however many they are."""
     if connection.dialect.name == "postgresql":
         return column == any_(literal(list(values), ARRAY(column.type)))
-    listed = func.json_each(msgspec.json.encode(list(values)).decode()).table_valued("value")
-    return column.in_(select(listed.c.value))
+    listed = bindparam("listed", msgspec.json.encode(list(values)).decode(), unique=True)
+    return column.in_(_JSON_EACH.bindparams(listed))
 
 
 def columns_of(connection: Connection, query: Select[Any]) -> list[list[Any]]:
