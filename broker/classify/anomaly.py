@@ -34,7 +34,8 @@ _SCALES = np.array(list(FEATURES.values()), np.float32)
 
 def describe(inputs: Inputs, rows: IntArray) -> FloatArray:
     """The few features in which objects are compared."""
-    return np.arcsinh(inputs.table("history", rows).take(_COLUMNS, axis=1) / _SCALES)
+    scaled = inputs.table("history", rows).take(_COLUMNS, axis=1) / _SCALES
+    return np.asarray(np.arcsinh(scaled))
 
 
 class Typical(msgspec.Struct, frozen=True):

@@ -12,10 +12,11 @@ from broker.classify.features.inputs import Inputs
 from broker.classify.flags import FLAGS
 from broker.classify.node import Node
 from broker.classify.priors import ANY_SURVEY, Priors, child_shares, class_shares
+from broker.classify.probability import row_sums
 from schemas.arrays import BoolArray, FloatArray, IntArray
 from schemas.tree import ROOT, TREE, ClassTree
 
-WORTH_ASKING = 0.002
+WORTH_ASKING = 0.01
 """The experts of a node less probable than this are not run, and its children keep their priors."""
 UNTRAINED_SURVEY_WEIGHT = 0.6
 """What the experts count for outside the surveys that they were calibrated on."""
@@ -78,7 +79,7 @@ class Walker:
 
     def catalogue_log_ratios(self, inputs: Inputs) -> FloatArray:
         """The archives' evidence for each leaf of this tree."""
-        stated = np.nan_to_num(inputs.context["log_ratio"].astype(float))
+        stated: FloatArray = np.nan_to_num(inputs.context["log_ratio"].astype(float))
         stated = stated.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
         if self.tree.leaves == TREE.leaves:
             return stated
@@ -125,8 +126,3 @@ class Walker:
                 for child, factor in zip(self.tree.children[name], factors.T, strict=True):
                     weights[rows[:, None], self.under[child]] *= factor[:, None]
                 yield hearing
-
-
-def row_sums(values: FloatArray) -> FloatArray:
-    """Added from left to right. NumPy's own order depends on the array's shape and layout."""
-    return np.add.accumulate(values, axis=1)[:, -1]

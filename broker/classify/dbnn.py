@@ -59,7 +59,7 @@ class DBNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Count and boost from nothing."""
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
@@ -83,7 +83,7 @@ class DBNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def add_features(self, number: int = 1) -> Self:
         """Make room for more columns on the right, keeping all that was learnt."""
         check_is_fitted(self)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self.n_features_in_ += number
         self._grow(number)
         return self

@@ -48,14 +48,15 @@ def _log2_odds(weights: FloatArray, child: int) -> float:
 
 def _experts(hearing: Hearing, inputs: Inputs, best: int) -> tuple[list[Voice], list[str]]:
     """Experts are correlated, so each is credited with its weighted share of the fused evidence."""
-    voices, abstained = [], []
+    voices: list[Voice] = []
+    abstained, told = [], set()
     node, prior = hearing.node, hearing.prior
     before = _log2_odds(prior[0], best)
     silent = np.zeros_like(hearing.voices)
     bias = node.fusion.log_ratios(silent, hearing.awake, hearing.level)
     heard = np.zeros_like(hearing.voices)
     speaking = np.flatnonzero(hearing.awake[:, 0])
-    for place, expert in enumerate(node.experts):
+    for place, expert in sorted(enumerate(node.experts), key=lambda pair: pair[1].source):
         name = f"{METHODS[expert.method].words} on {SOURCES[expert.source].words}"
         if place not in speaking:
             abstained.append(name)
@@ -64,7 +65,11 @@ def _experts(hearing: Hearing, inputs: Inputs, best: int) -> tuple[list[Voice], 
         unheard = 1 - (len(voices) + 1) / len(speaking)
         so_far = node.fusion.log_ratios(heard, hearing.awake, hearing.level) - unheard * bias
         after = _log2_odds(node.revise(prior, so_far * hearing.trust)[0], best)
-        voices.append(Voice(name, round(after - before, 2), evidence_words(expert.source, inputs)))
+        text = (
+            "the same evidence" if expert.source in told else evidence_words(expert.source, inputs)
+        )
+        voices.append(Voice(name, round(after - before, 2), text))
+        told.add(expert.source)
         before = after
     return voices, abstained
 

@@ -94,7 +94,7 @@ def _solar_system_words(inputs: Inputs) -> str:
 def _negative(inputs: Inputs) -> FloatArray:
     """An explosion adds light, unless the reference image itself caught it."""
     only = (inputs.negatives > 0) & (inputs.negatives == inputs.detections)
-    return np.where(only, -5.0, np.where(2 * inputs.negatives > inputs.detections, -2.0, 0.0))
+    return np.where(only, -6.0, np.where(2 * inputs.negatives > inputs.detections, -2.0, 0.0))
 
 
 def _offset_arcsec(inputs: Inputs) -> FloatArray:
@@ -103,7 +103,8 @@ def _offset_arcsec(inputs: Inputs) -> FloatArray:
 
 def _off_nucleus(inputs: Inputs) -> FloatArray:
     """A star is disrupted at the centre of its galaxy, to within the survey's astrometry."""
-    return np.nan_to_num(-3.0 * (_offset_arcsec(inputs).astype(float) - 0.6).clip(0, 1))
+    beyond: FloatArray = np.nan_to_num(_offset_arcsec(inputs).astype(float) - 0.6).clip(0, 1)
+    return -3.0 * beyond
 
 
 FLAGS = {

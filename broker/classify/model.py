@@ -14,11 +14,15 @@ import numpy as np
 from broker.classify.adapt.layer import Adaptation
 from broker.classify.adapt.shift import reweighted
 from broker.classify.anomaly import FEWEST_DETECTIONS
-from broker.classify.cascade import Cascade, Walker, row_sums
+from broker.classify.cascade import Cascade, Walker
 from broker.classify.experts import SOURCES
 from broker.classify.explain import Verdict, explain
 from broker.classify.features.inputs import Inputs, column_names
 from broker.classify.priors import Priors
+from broker.classify.probability import row_sums
+from schemas.alerts import POINT, SIGHTING
+from schemas.arrays import Ragged, blank
+from schemas.context import silent
 from schemas.errors import InvalidInputError, NotFoundError
 from schemas.evidence import Evidence, Posteriors
 from schemas.tree import ClassTree
@@ -112,6 +116,21 @@ class Model:
             if cascade.typical and judged.any():
                 anomaly[judged] = cascade.typical.anomaly(inputs, np.flatnonzero(judged))
         return Posteriors(leaves, anomaly)
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel that an expert runs, so that no alert waits for one."""
+        curves = Ragged.from_counts(blank(POINT, 0), [0])
+        inputs, rows = (
+            Inputs(Evidence(blank(SIGHTING, 1), curves, silent(1))),
+            np.zeros(1, np.int64),
+        )
+        for cascade in self.cascades:
+            if cascade.typical:
+                cascade.typical.anomaly(inputs, rows)
+            for node in cascade.nodes.values():
+                for expert in node.experts:
+                    matrix = inputs.matrix(SOURCES[expert.source].tables, rows)
+                    expert.log_ratios(matrix, len(node.objects))
 
     def explain(self, evidence: Evidence) -> list[Verdict]:
         """Why one object has its posterior, node by node from the root."""

@@ -5,7 +5,7 @@ import numpy as np
 
 from broker.classify.experts import SOURCES, Expert
 from broker.classify.features.inputs import Inputs
-from broker.classify.probability import log_softmax
+from broker.classify.probability import row_sums, softmax
 from schemas.arrays import BoolArray, FloatArray, IntArray
 
 
@@ -60,6 +60,6 @@ class Node(msgspec.Struct, frozen=True):
     def revise(self, prior: FloatArray, log_ratios: FloatArray) -> FloatArray:
         """Each child's probability, from its prior and the fused evidence."""
         trained, posterior = prior[:, self.trained], prior.copy()
-        shares = np.exp(log_softmax(np.log(trained) + log_ratios[:, self.trained]))
-        posterior[:, self.trained] = shares * sum(trained.T)[:, None]
+        shares = softmax(np.log(trained) + log_ratios[:, self.trained])
+        posterior[:, self.trained] = shares * row_sums(trained)[:, None]
         return posterior

@@ -3,7 +3,7 @@
 import numpy as np
 
 from broker.classify.features.kernels import kernel
-from schemas.arrays import FloatArray
+from schemas.arrays import FloatArray, IntArray
 
 
 @kernel
@@ -31,6 +31,11 @@ def softmax(logits: FloatArray) -> FloatArray:
     return np.exp(log_softmax(logits))
 
 
-def log_loss(logits: FloatArray, y: np.ndarray, weight: FloatArray) -> float:
+def row_sums(values: FloatArray) -> FloatArray:
+    """Added from left to right. NumPy's own order depends on the array's shape and layout."""
+    return np.add.accumulate(values, axis=1)[:, -1]
+
+
+def log_loss(logits: FloatArray, y: IntArray, weight: FloatArray) -> float:
     """The weighted mean of -ln p(true class)."""
     return float(-np.average(log_softmax(logits)[np.arange(len(y)), y], weights=weight))

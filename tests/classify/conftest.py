@@ -6,7 +6,9 @@ from broker.classify.model import Model
 
 @pytest.fixture(scope="session")
 def model():
-    return Model.load()
+    shipped = Model.load()
+    shipped.warm_up()
+    return shipped
 
 
 @pytest.fixture(scope="session")

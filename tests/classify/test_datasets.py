@@ -70,6 +70,11 @@ def test_columns_that_come_with_a_label_are_not_evidence(tmp_path):
     )
 
 
+def test_one_table_gives_the_context_of_its_last_detection(tmp_path):
+    text = "mjd,band,mag,mag_err,drb\n60001,r,19,0.1,0.25\n60005,r,18,0.1,0.75\n60009,r,,,\n"
+    assert read(tmp_path, text).evidence.sightings["drb"].tolist() == [0.75]
+
+
 def test_total_magnitudes_of_ztf_become_signed_differences(tmp_path):
     rows = "".join(
         f"{60000 + day},r,{mag},0.02\n" for day, mag in enumerate([16, 17, 17.001, 17.002, 18])

@@ -122,8 +122,6 @@ def _describe(objects: pa.Table, evidence: Evidence, rows: IntArray, redshift: b
     ra, dec = find_column(objects, RA_NAMES), find_column(objects, DEC_NAMES)
     if ra and dec:
         sightings["ra"][rows], sightings["dec"][rows] = positions(objects, ra, dec)
-    for name in PACKET_CONTEXT:
-        sightings[name][rows] = optional_numbers(objects, (name,))
     if first := find_column(objects, ("first_mjd", "jdstarthist")):
         sightings["first_mjd"][rows] = times_mjd(objects, first)
     ebv = optional_numbers(objects, ("ebv", "ebv_mag", "mwebv"))
@@ -131,6 +129,12 @@ def _describe(objects: pa.Table, evidence: Evidence, rows: IntArray, redshift: b
     context["host_redshift"][rows] = optional_numbers(objects, ("host_redshift", "host_photoz"))
     if redshift:
         context["redshift"][rows] = optional_numbers(objects, ("redshift",))
+
+
+def _latest_rows(points: Records, owners: IntArray) -> IntArray:
+    """Each object's last detection, whose packet speaks for it."""
+    order = np.lexsort((points["mjd"], ~np.isnan(points["mag"]), owners))
+    return order[np.cumsum(np.bincount(owners)) - 1]
 
 
 def _spread(
@@ -184,7 +188,9 @@ def read_dataset(
     name = path.resolve().name if path.is_dir() else path.name.partition(".")[0]
 
     places: dict[str, int] = {}
-    objects, described = None, np.zeros(0, np.int64)
+    described: IntArray = np.zeros(0, np.int64)
+    objects = packets = None
+    owners, points, total = described, blank(POINT, 0), False
     if objects_path:
         with naming(objects_path):
             objects = read_table(objects_path, (*ID_NAMES, *LABEL_NAMES, "ra"))
@@ -193,7 +199,6 @@ def read_dataset(
                 described != np.arange(len(described)), "its object is listed twice", "object_id"
             )
             places = {name: place for place, name in enumerate(ids)}
-    points, owners, total = blank(POINT, 0), np.zeros(0, np.int64), False
     with naming(photometry_path or path):
         photometry = read_table(photometry_path, EXPECTED) if photometry_path else None
         survey = (survey or _guess_survey(photometry)).casefold()
@@ -206,7 +211,10 @@ def read_dataset(
             owners = np.array([places.setdefault(i, len(places)) for i in ids], np.int64)[owners]
             if objects is None:
                 described, firsts = np.unique(owners, return_index=True)
-                objects = photometry.take(firsts)
+                objects, packets = (
+                    photometry.take(firsts),
+                    photometry.take(_latest_rows(points, owners)),
+                )
     if not places or objects is None:
         raise InvalidInputError(f"{path} holds no objects", "path")
 
@@ -221,6 +229,8 @@ def read_dataset(
     discovery_mjd = None
     with naming(objects_path or path):
         _describe(objects, evidence, described, redshift)
+        for field in PACKET_CONTEXT:
+            sightings[field][described] = optional_numbers(packets or objects, (field,))
         types = _spread(objects, LABEL_NAMES, described, size) or [""] * size
         labels = _classes(types, _spread(objects, ("label_group",), described, size), tree)
         groups = _spread(objects, handling.fold_columns, described, size)

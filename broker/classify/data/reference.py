@@ -19,7 +19,7 @@ class Handling:
     used: bool = True
 
 
-_NO_TYPES = {"transient": ("transient",), "supernova": ("supernova",)}
+_NO_TYPES: dict[str, tuple[str, ...]] = {"transient": ("transient",), "supernova": ("supernova",)}
 _SIMULATED = Handling(simulated=True, most_per_class=300)
 REFERENCE = {
     "ztf-transients": Handling(),

@@ -41,7 +41,8 @@ class DBNN(Cells, frozen=True):
     def partial_fit(self, x: FloatArray, y: IntArray, weight: FloatArray) -> Self:
         """With these rows counted too, in the same bins."""
         bins = digitise(x[:, self.features], self.edges)
-        counts = self.counts + count(bins, self.pairs, y, *self.counts.shape[2:], weight=weight)
+        _, _, size, classes = self.counts.shape
+        counts = np.add(self.counts, count(bins, self.pairs, y, size, classes, weight))
         tables = log_factors(counts, self.weights, self.smoothing)
         return msgspec.structs.replace(self, counts=counts, tables=tables)
 

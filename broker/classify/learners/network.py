@@ -1,5 +1,6 @@
 """A small neural network on scaled features. With no hidden layer it is a linear discriminant."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -57,7 +58,7 @@ def fit_discriminant(sample: Sample) -> Network:
 
 
 def _gradients(
-    network: Network, z: FloatArray, target: FloatArray, masks: list[FloatArray]
+    network: Network, z: FloatArray, target: FloatArray, masks: Sequence[FloatArray]
 ) -> list[FloatArray]:
     """Of the cross-entropy: for every layer's weights, then for every layer's biases."""
     signals = [z]

@@ -23,7 +23,7 @@ MODES = 5
 TERMS = MODES + 1
 FLOOR_MAG = 0.06
 LIMIT_BLUR_MAG, MISSED_SHARE = 0.25, 0.03
-ROUNDS, MOST_CURVES = 12, 500
+ROUNDS, MOST_CURVES = 14, 700
 NEGLIGIBLE = 0.02
 _KNOT_STEP = np.log1p(LAST_DAYS / WARP_DAYS) / (KNOTS - 1)
 
@@ -97,7 +97,7 @@ def _condition(
                 expected += term * (mean[a] if a < MODES else 1.0)
             fainter = 1 / (1 + math.exp((event[MAG, i] - expected) / LIMIT_BLUR_MAG))
             unseen *= MISSED_SHARE + (1 - MISSED_SHARE) * fainter
-    return np.log(unseen) - misfit / 2
+    return math.log(unseen) - misfit / 2
 
 
 @kernel
@@ -195,7 +195,7 @@ def fit_templates(sample: Sample) -> Templates:
     curves, log_shares = [], []
     for c in range(sample.classes):
         chance = sample.weight * (sample.y == c) * np.minimum(epochs, 20)
-        size = min(MOST_CURVES, np.count_nonzero(chance))
+        size = min(MOST_CURVES, int(np.count_nonzero(chance)))
         chosen = events[
             sample.rng.choice(len(events), size, replace=False, p=chance / chance.sum())
         ]

@@ -84,7 +84,8 @@ def _descend(
 
 def pack(trees: Sequence[Tree], classes: int, votes: bool) -> Trees:
     """Lay trees out breadth first, with each node's children side by side."""
-    roots, nodes, values = [], [], []
+    nodes: list[tuple[int, float, int]] = []
+    roots, values = [], []
     for tree in trees:
         first, order, depths = len(nodes), [0], [0]
         for place, node in enumerate(order):

@@ -1,5 +1,6 @@
 """Fitting the weights with which a node's experts are fused, on their out-of-fold voices."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -36,7 +37,7 @@ class Trial:
 
     def loss(self, parameters: FloatArray) -> float:
         """The mean log-loss, in bits."""
-        return log_loss(self.logits(parameters), self.y, self.weight) / np.log(2)
+        return log_loss(self.logits(parameters), self.y, self.weight) / math.log(2)
 
     def fit(self, centre: FloatArray | None = None) -> FloatArray:
         """By Newton's method, with no weight below zero."""

@@ -18,6 +18,7 @@ from schemas.arrays import BoolArray, FloatArray, IntArray, Records
 
 INNER_FOLDS = 4
 MOST_EXPERTS = 7
+CLOSE = 0.95
 DEEPEST_TRANSFER = 1
 CHANCE_BITS, BITS_PER_US = 4.0, 0.00003
 """An expert must gain more in all than chance might, and must earn its time on each object."""
@@ -40,6 +41,13 @@ def _inner_folds(rows: Records, usable: BoolArray) -> IntArray:
     names, firsts, owner = np.unique(rows["object"], return_index=True, return_inverse=True)
     fold = np.argsort(np.lexsort((names, rows["child"][firsts], usable[firsts]))) % INNER_FOLDS
     return np.asarray(fold[owner])
+
+
+def _leads(expert: Expert, gains: dict[str, float]) -> bool:
+    """Among ensembles too close to rank on so few objects, an average beats a choice."""
+    own = max(gain for name, gain in gains.items() if name.startswith(f"{expert.source}/"))
+    close = gains[expert.name] > CLOSE * own and own > 0.7 * max(gains.values()) > 0
+    return close and METHODS[expert.method].bagged
 
 
 class NodeTrainer:
@@ -146,11 +154,15 @@ class NodeTrainer:
             total, weight = total + share * trial.loss(trial.fit()), weight + share
         return float(total / weight)
 
-    def _choose(self, candidates: list[Candidate], situations: IntArray) -> list[Candidate]:
-        """Forward selection. What transfers is always kept, being all that other surveys have."""
-        team = [each for each in candidates if each.expert.transfers]
+    def _choose(
+        self, candidates: list[Candidate], situations: IntArray, gains: dict[str, float]
+    ) -> list[Candidate]:
+        """Forward selection, from the leaders and from what transfers, which other surveys need."""
+        team = [each for each in candidates if each.expert.transfers or _leads(each.expert, gains)]
         loss = self._loss(team, situations)
-        rest = {each.expert.name: each for each in candidates if not each.expert.transfers}
+        rest = {
+            each.expert.name: each for each in candidates if not any(each is kept for kept in team)
+        }
         while rest and len(team) < MOST_EXPERTS:
             losses = {name: self._loss([*team, each], situations) for name, each in rest.items()}
             margins = {
@@ -196,7 +208,7 @@ class NodeTrainer:
             )
             blind = self._loss([], situations)
             comparison = {each.expert.name: blind - self._loss([each], situations) for each in team}
-            if not (team := self._choose(team, situations)):
+            if not (team := self._choose(team, situations, comparison)):
                 return None
             loss = self._loss(team, situations)
             for each in team:

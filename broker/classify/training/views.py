@@ -29,7 +29,7 @@ WITHHELD = {
     "position": 0.25,
 }
 OUTBURSTS = {name for name in TREE.ids if "transient" in TREE.path(name)}
-ONE_BAND = 0.05
+ONE_BAND, REVISITED = 0.05, 0.2
 SIMULATED_NIGHTS = 0.35
 """The share of a data release's nights that a public alert stream would have had."""
 
@@ -89,8 +89,21 @@ class Viewer:
         evidence = cut_at(evidence, end)
         last = detection_mjd(evidence.curves, len(evidence.curves.rows))
         evidence = cut_at(evidence, np.where(self._chance(0.4), last, np.inf))
+        evidence = self._revisited(evidence, self.altered & ~whole & self._chance(REVISITED))
         evidence.sightings["first_mjd"][window & outbursts] = start[window & outbursts]
         return self._withheld(self._since(evidence, np.where(window, end - HISTORY_DAYS, -np.inf)))
+
+    def _revisited(self, evidence: Evidence, chosen: BoolArray) -> Evidence:
+        """Unwatched for some days before the last point, as a curve is before its follow-up."""
+        curves = evidence.curves
+        mjd = np.append(curves.rows["mjd"], np.nan)
+        last, first = mjd[curves.offsets[1:] - 1], detection_mjd(curves)
+        since = np.where(
+            chosen, np.fmax(last - self._log_uniform(1, 10), first + NIGHT_DAYS), np.inf
+        )
+        return keep_points(
+            evidence, (mjd[:-1] <= since[curves.owners]) | (mjd[:-1] >= last[curves.owners])
+        )
 
     def _moved(self, evidence: Evidence, chosen: BoolArray) -> Evidence:
         """The same outbursts at another redshift and behind other dust, with noise to match."""
