@@ -60,7 +60,7 @@ def test_a_secret_finds_its_source_and_stays_secret(tmp_path, monkeypatch):
     ("text", "words"),
     [
         ("[sources.mine]\npath = 'x'", "sources.mine.*kind"),
-        ("[sources.gcn]\ntopics = ['a']", "client_id"),
+        ("[sources.gcn]\ntopics = ['a']", r"^sources\.gcn\.client_id "),
         ("[sources.ztf]\ntopic = 'a'", "topic .*no such setting"),
         ("[sources.ztf]\naddress = 'https://example.org/'", "address .*host:port"),
         ("[sources.ztf]\naddress = 'example.org:99999'", "address .*65535"),

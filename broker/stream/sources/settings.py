@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -48,7 +48,7 @@ class Gcn(KafkaFeed):
 
     kind: Literal["gcn"]  # type: ignore[assignment]
     address: Address = "kafka.gcn.nasa.gov:9092"
-    client_id: str
+    client_id: str = Field(min_length=1)
     token_url: str = Field("https://auth.gcn.nasa.gov/oauth2/token", pattern=r"^https?://")
 
 
@@ -66,7 +66,7 @@ class Rubin(KafkaFeed):
     kind: Literal["rubin"]  # type: ignore[assignment]
     address: Address = "rubin-alert-stream-bootstrap.slac.stanford.edu:9094"
     topics: Topics = Field(["lsst-alerts-v*"])
-    username: str
+    username: str = Field(min_length=1)
     tls: bool = False
     schema_registry: str = "https://rubin-alert-schemas.slac.stanford.edu/schema-registry"
     """Serves the whole home, unless that has a `schema_registry` of its own."""
@@ -78,7 +78,7 @@ class Scimma(KafkaFeed):
     kind: Literal["scimma"]  # type: ignore[assignment]
     address: Address = "kafka.scimma.org:9092"
     topics: Topics = Field(["igwn.gwalert"])
-    username: str
+    username: str = Field(min_length=1)
 
 
 class Fink(KafkaFeed):
@@ -86,7 +86,7 @@ class Fink(KafkaFeed):
 
     kind: Literal["fink"]  # type: ignore[assignment]
     address: Address = "kafka-ztf.fink-broker.org:24499"
-    group: str
+    group: str = Field(min_length=1)
     tls: bool = False
 
 
@@ -155,10 +155,22 @@ def _with_kinds(tables: Any) -> Any:
 
 
 AnySource = KafkaFeed | Gcn | Ztf | Rubin | Scimma | Fink | Vtp | Folder | ZtfArchive
+KINDS = {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnySource)}
+
+
+def _of_its_kind(table: Any) -> Any:
+    """Left to the union, an error would be placed at `sources.gcn.gcn.client_id`."""
+    if not isinstance(table, dict):
+        return table
+    if table.get("kind") not in KINDS:
+        raise ValueError(f"its kind must be one of {', '.join(KINDS)}")
+    return KINDS[table["kind"]].model_validate(table)
+
+
 Sources = Annotated[
     dict[
         Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")],
-        Annotated[AnySource, Field(discriminator="kind")],
+        Annotated[AnySource, Field(discriminator="kind"), BeforeValidator(_of_its_kind)],
     ],
     BeforeValidator(_with_kinds),
 ]
