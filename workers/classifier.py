@@ -32,6 +32,7 @@ class _Classifier:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._next_sweep = 0.0
+        self._warm = False
 
     def handle(self, messages: list[Message]) -> None:
         batches = decoded(self._broker, ANNOTATED, messages, list[str])
@@ -41,6 +42,9 @@ class _Classifier:
         """Answer changes whose maker died between storing them and announcing them."""
         if time.monotonic() < self._next_sweep:
             return
+        if not self._warm:  # while idle, so that no rare kind of object waits for its kernel
+            self._broker.model.warm_up()
+            self._warm = True
         with self._broker.database.read() as connection:
             before = now_mjd() - OVERDUE_S / SECONDS_PER_DAY
             object_ids = results.overdue(connection, before, BATCH_OBJECTS)

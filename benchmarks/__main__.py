@@ -1,0 +1,19 @@
+"""Every timing in docs/performance.md, in turn: python -m benchmarks [NAME...]."""
+
+import subprocess
+import sys
+
+NAMES = (
+    "pipeline",
+    "subscriptions",
+    "interfaces",
+    "formats",
+    "context",
+    "followup",
+    "sizing",
+    "scale",
+)
+
+for name in sys.argv[1:] or NAMES:
+    print(f"\n## {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
