@@ -180,6 +180,13 @@ def test_a_home_gives_its_own_broker_and_token(served, monkeypatch):
     assert find(f"{served.url}/v1/", None, None) == (served.url, served.token)
 
 
+def test_a_path_is_always_below_the_broker(client, served):
+    assert len(client.get("/v1/objects?limit=2")["data"]) == 2
+    with pytest.raises(BrokerError) as refused:
+        client.get(f"{served.url}/health")
+    assert refused.value.status == 404
+
+
 def test_a_found_token_goes_nowhere_else(served, monkeypatch):
     for other in (f"{served.url}0", f"{served.url}/other", "https://broker.example"):
         assert find(other, None, served.home).token is None

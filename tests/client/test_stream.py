@@ -8,8 +8,10 @@ from typer.testing import CliRunner
 
 from broker.simulate.packets import ztf_packet
 from schemas.errors import TocsinError
+from schemas.times import now_mjd
+from tests.client.serving import rising
 from tocsin import BrokerError
-from tocsin.cli import show, status, subscribe
+from tocsin.cli import queue, show, status, subscribe
 from tocsin.client.events import blocks
 
 
@@ -73,3 +75,26 @@ def test_a_remote_command_prints_what_the_local_one_does(served):
     assert f"Alerts at {served.url}" in run(status, "--url", served.url)
     with pytest.raises(TocsinError, match=r"unknown or revoked.*--token"):
         run(status, "--url", served.url, "--token", "wrong")
+
+
+def test_the_queue_from_afar(client, served):
+    served.feed(
+        *(rising(2000 + ra, f"ZTF26q{ra}", mjd=now_mjd() - 1, ra=ra) for ra in (0, 120, 240))
+    )
+    ranked = client.queue("imager-1m")
+    name = ranked["object_id"][0]
+    assert ranked["exposure_s"].unit == "s"
+    assert "examples" in ranked.meta["message"]
+    assert client.plan("imager-1m").meta["budget_min"] == 240
+
+    remote = ("--url", served.url, "--token", served.token, "--format", "json")
+    listed = json.loads(run(queue, *remote, "--asset", "imager-1m"))
+    assert [entry["object_id"] for entry in listed] == list(ranked["object_id"])
+    claim = json.loads(run(queue, *remote, "claim", name, "--asset", "imager-1m"))
+    assert name not in client.queue("imager-1m")["object_id"]
+    assert json.loads(run(queue, *remote, "claims"))[0]["observer"] == client.get("me")["name"]
+    assert json.loads(run(queue, *remote, "release", claim["id"]))["status"] == "released"
+    run(queue, *remote, "pin", name)
+    assert json.loads(run(queue, *remote, "pins"))[0]["object_id"] == name
+    run(queue, *remote, "unpin", name)
+    assert client.get("followup/pins") == {"data": []}

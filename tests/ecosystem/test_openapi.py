@@ -56,12 +56,15 @@ def served(tmp_path_factory):
 
 
 def point_at_stored(case, choose):
+    if "/alerts/" in case.path:
+        case.path_parameters["id"] = "1"
+        return
     for part in (case.path_parameters, case.query, case.body):
         for name in sorted(STORED.keys() & part.keys()) if isinstance(part, dict) else ():
             part[name] = choose.choice(STORED[name])
 
 
-def exercise(operation, token):
+def exercise(operation, token, succeeded):
     modes = schemathesis.GenerationMode
     cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in modes)
 
@@ -80,7 +83,11 @@ def exercise(operation, token):
         if operation.path == "/v1/stream":
             case.query = {**(case.query or {}), "follow": "false"}
         headers = {"Authorization": f"Bearer {token}"}
-        case.call_and_validate(headers=headers, checks=CHECKS, timeout=120, allow_redirects=False)
+        reply = case.call_and_validate(
+            headers=headers, checks=CHECKS, timeout=120, allow_redirects=False
+        )
+        if reply.status_code < 300:
+            succeeded.add(operation.label)
 
     send()
 
@@ -88,7 +95,9 @@ def exercise(operation, token):
 def test_every_route_keeps_to_its_schema(served, subtests):
     schema = schemathesis.openapi.from_url(f"{served.url}/openapi.json", timeout=120)
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) > 50
+    succeeded = set()
     for operation in sorted(operations, key=lambda operation: operation.method == "delete"):
         with subtests.test(operation.label):
-            exercise(operation, served.token)
+            exercise(operation, served.token, succeeded)
+    print("Only refused:", *sorted({op.label for op in operations} - succeeded), sep="\n")
+    assert len(succeeded) > len(operations) / 2 > 25

@@ -41,7 +41,6 @@ class Connection:
             raise BrokerError("the token holds a character that no token has", "invalid_input")
         try:
             self._http = httpx.Client(
-                base_url=f"{self.url}/v1/",
                 headers={"Authorization": f"Bearer {address.token}"} if address.token else {},
                 timeout=timeout_s,
                 # A proxy in the environment must not be handed a local broker's token.
@@ -56,8 +55,9 @@ class Connection:
     ) -> Iterator[httpx.Response]:
         """A successful reply whose body is yet to be read."""
         given = {name: value for name, value in (query or {}).items() if value is not None}
+        url = f"{self.url}/v1/{path.lstrip('/').removeprefix('v1/')}"
         try:
-            with self._http.stream(method, path, params=given, **options) as reply:
+            with self._http.stream(method, url, params=given or None, **options) as reply:
                 if not reply.is_success:
                     reply.read()
                     raise self._refusal(reply)

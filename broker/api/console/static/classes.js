@@ -6,19 +6,39 @@ import { percent } from "./format.js";
 
 const COLOURS = new Map(
   Object.entries({
-    artifact: "#7d8799", moving: "#b3a078", other: "#a3adbf",
-    transient: "#e8925a", supernova: "#f5a83c", tde: "#e46fd0",
-    sn_ia: "#f2c94c", sn_ii: "#f2705f", sn_iin: "#f29bb5", sn_ibc: "#56b9f2", slsn: "#b3d94a",
-    stochastic: "#9a8cf5", agn: "#8b7bf7", blazar: "#c4a1ff",
-    cv: "#35c4c4", nova: "#8fe0e8", flare: "#d9785f", yso: "#c98f9e",
-    periodic: "#4fc487", eclipsing: "#8ed6a0", lpv: "#2f9e6e", rr_lyrae: "#5ad9b8",
+    artifact: "#7d8799",
+    moving: "#b3a078",
+    other: "#a3adbf",
+    transient: "#e8925a",
+    supernova: "#f5a83c",
+    tde: "#e46fd0",
+    sn_ia: "#f2c94c",
+    sn_ii: "#f2705f",
+    sn_iin: "#f29bb5",
+    sn_ibc: "#56b9f2",
+    slsn: "#b3d94a",
+    stochastic: "#9a8cf5",
+    agn: "#8b7bf7",
+    blazar: "#c4a1ff",
+    cv: "#35c4c4",
+    nova: "#8fe0e8",
+    flare: "#d9785f",
+    yso: "#c98f9e",
+    periodic: "#4fc487",
+    eclipsing: "#8ed6a0",
+    lpv: "#2f9e6e",
+    rr_lyrae: "#5ad9b8",
   }),
 );
 const TRIGGER_COLOUR = "#ff5c8a";
 export const TRIGGERS = new Map(
   Object.entries({
-    grb: "Gamma-ray burst", gw: "Gravitational wave", neutrino: "Neutrino",
-    frb: "Fast radio burst", xray: "X-ray transient", gamma: "Gamma-ray source",
+    grb: "Gamma-ray burst",
+    gw: "Gravitational wave",
+    neutrino: "Neutrino",
+    frb: "Fast radio burst",
+    xray: "X-ray transient",
+    gamma: "Gamma-ray source",
   }),
 );
 
@@ -58,5 +78,7 @@ export function classChip(id, probability) {
 
 /** The chip of an object's own class. */
 export function verdictChip({ class_id, probabilities, retracted }) {
-  return retracted ? h("span.chip.bad", "Retracted") : classChip(class_id, probabilities?.[class_id]);
+  return retracted
+    ? h("span.chip.bad", "Retracted")
+    : classChip(class_id, probabilities?.[class_id]);
 }

@@ -3,24 +3,36 @@
 const UNIX_EPOCH_MJD = 40587;
 const DAY_MS = 86_400_000;
 const UNKNOWN = "–";
-const SPANS = [["y", 365.25 * 86400], ["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const SPANS = [
+  ["y", 365.25 * 86400],
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 
 /** A date from an MJD, ISO text or a date. */
-const toDate = (time) => new Date(typeof time === "number" ? (time - UNIX_EPOCH_MJD) * DAY_MS : time);
+const toDate = (time) =>
+  new Date(typeof time === "number" ? (time - UNIX_EPOCH_MJD) * DAY_MS : time);
 
 export const toMjd = (time) => toDate(time) / DAY_MS + UNIX_EPOCH_MJD;
 export const iso = (time) => toDate(time).toISOString();
 export const utc = (time) => (time == null ? UNKNOWN : iso(time).slice(0, 16).replace("T", " "));
 export const clock = (time) => iso(time).slice(11, 16);
 
-export const fixed = (value, digits = 2) => value?.toFixed(digits).replace(/^-(?=[0.]*$)/, "").replace("-", "−") ?? UNKNOWN;
+export const fixed = (value, digits = 2) =>
+  value
+    ?.toFixed(digits)
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("-", "−") ?? UNKNOWN;
 export const signed = (value, digits = 2) => (value > 0 ? "+" : "") + fixed(value, digits);
 export const count = (value) => value.toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const words = (id) => id.replaceAll("_", " ");
 
 /** With a capital, unless it begins with a band or a name: g is not G. */
-export const sentence = (text) => text.replace(/^(?:[a-z]{2,}|a)(?=[ ,]|$)/, (word) => word[0].toUpperCase() + word.slice(1));
+export const sentence = (text) =>
+  text.replace(/^(?:[a-z]{2,}|a)(?=[ ,]|$)/, (word) => word[0].toUpperCase() + word.slice(1));
 
 /** Only what is certain is shown as 0% or 100%. */
 export function percent(share) {

@@ -32,7 +32,10 @@ export async function listen(query, signal, onmessage, onstate = () => {}) {
     const hidden = new AbortController();
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal });
     try {
-      const options = { query: { ...query, after }, signal: AbortSignal.any([signal, hidden.signal]) };
+      const options = {
+        query: { ...query, after },
+        signal: AbortSignal.any([signal, hidden.signal]),
+      };
       for await (const { id, data } of blocks(await request("GET", "stream", options))) {
         after = id ?? after;
         onstate("live");

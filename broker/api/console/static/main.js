@@ -66,7 +66,9 @@ async function draw() {
 async function lookUp(text) {
   if (parsePosition(text)) return pageAddress("stream", { position: text });
   const { data } = await get("objects", { name: text, limit: 2 });
-  return data.length > 1 ? pageAddress("stream", { name: text }) : objectAddress(data[0]?.id ?? text);
+  return data.length > 1
+    ? pageAddress("stream", { name: text })
+    : objectAddress(data[0]?.id ?? text);
 }
 
 find.addEventListener("submit", (event) => {

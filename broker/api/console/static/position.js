@@ -13,7 +13,10 @@ function combine([whole, ...parts]) {
 
 /** { ra, dec } in degrees, or null if the text is not a position. */
 export function parsePosition(typed) {
-  const text = typed.trim().replace(/[−–]/g, "-").replace(/([+-])\s+/g, "$1");
+  const text = typed
+    .trim()
+    .replace(/[−–]/g, "-")
+    .replace(/([+-])\s+/g, "$1");
   const numbers = text.match(PACKED)?.slice(1) ?? (ALLOWED.test(text) && text.match(NUMBER));
   // Commas may part RA from Dec, but 10,5 20,3 could be decimals as well as minutes.
   if (!numbers || ![2, 4, 5, 6].includes(numbers.length) || /,.*,/.test(text)) return null;

@@ -19,7 +19,8 @@ export function current() {
 }
 
 export const pageAddress = (page, params) => `#/${page}${queryString(params)}`;
-export const objectAddress = (id, params) => pageAddress(`object/${encodeURIComponent(id)}`, params);
+export const objectAddress = (id, params) =>
+  pageAddress(`object/${encodeURIComponent(id)}`, params);
 
 /** Put a page's new state in the address and the history, without drawing the page again. */
 export function remember(params) {

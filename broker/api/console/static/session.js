@@ -40,7 +40,10 @@ export async function resume() {
 export function signIn() {
   return openDialog("Sign in", (close) =>
     form(
-      { submit: "Sign in", onsubmit: (values) => adopt(values.token ?? "").then(() => close(true)) },
+      {
+        submit: "Sign in",
+        onsubmit: (values) => adopt(values.token ?? "").then(() => close(true)),
+      },
       h(
         "p.muted",
         "Paste a token, or open the link that ",

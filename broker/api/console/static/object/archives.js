@@ -22,17 +22,31 @@ function finding({ text, favours, bits }) {
 }
 
 export function archives({ findings, catalogs, triggers }) {
-  const matches = catalogs.flatMap(({ catalog, matches }) => matches.map((match) => ({ catalog, ...match })));
-  const silent = Map.groupBy(catalogs.filter(({ status }) => status !== "matched"), ({ status }) => status);
+  const matches = catalogs.flatMap(({ catalog, matches }) =>
+    matches.map((match) => ({ catalog, ...match })),
+  );
+  const silent = Map.groupBy(
+    catalogs.filter(({ status }) => status !== "matched"),
+    ({ status }) => status,
+  );
   const named = ({ catalog, reason }) => (reason ? `${catalog} (${reason})` : catalog);
   return [
     h(
       "ul.voices",
       findings.map(finding),
-      Object.entries(triggers).map(([id, level]) => voice(null, `At the ${percent(level)} contour of `, objectLink(id))),
+      Object.entries(triggers).map(([id, level]) =>
+        voice(null, `At the ${percent(level)} contour of `, objectLink(id)),
+      ),
     ),
     matches.length > 0 && table(MATCHES, matches),
-    [...silent].map(([status, answers]) => h("small", `${sentence(words(status))}: ${answers.map(named).join(", ")}`)),
-    !catalogs.length && empty("No catalogue is installed.", "For a sensible set, run ", h("code", "tocsin catalog fetch starter")),
+    [...silent].map(([status, answers]) =>
+      h("small", `${sentence(words(status))}: ${answers.map(named).join(", ")}`),
+    ),
+    !catalogs.length &&
+      empty(
+        "No catalogue is installed.",
+        "For a sensible set, run ",
+        h("code", "tocsin catalog fetch starter"),
+      ),
   ];
 }

@@ -16,7 +16,9 @@ const COLUMNS = [
 export function candidates({ data, total, message, skymap_url, window_days }) {
   const none = `An object first seen within ${window_days} days, inside the localisation, appears here.`;
   return [
-    data.length ? table(COLUMNS, data) : empty("No optical candidate.", message ? sentence(message) : none),
+    data.length
+      ? table(COLUMNS, data)
+      : empty("No optical candidate.", message ? sentence(message) : none),
     total > data.length && h("small", `The best placed ${count(data.length)} of ${count(total)}`),
     skymap_url && h("p", "Sky map: ", outsideLink(skymap_url)),
   ];

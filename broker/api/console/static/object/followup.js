@@ -41,21 +41,43 @@ export async function followUp(object, params, changed) {
   ]);
   const own = ({ object_id }) => object.names.includes(object_id);
   const pin = pins.data.find(own);
-  const { active = [], fulfilled = [] } = Object.groupBy(claims.data.filter(own), ({ status }) => status);
+  const { active = [], fulfilled = [] } = Object.groupBy(
+    claims.data.filter(own),
+    ({ status }) => status,
+  );
   const tonight = "asset" in params && !params.nights;
   const claiming = form(
-    { onsubmit: (values) => claim({ object_id: object.id, tonight, ...values }, changed), inline: true },
+    {
+      onsubmit: (values) => claim({ object_id: object.id, tonight, ...values }, changed),
+      inline: true,
+    },
     menu("Asset", { name: "asset", value: params.asset, "data-key": "asset" }, named(assets)),
-    menu("Programme", { name: "programme", value: params.programme, "data-key": "programme" }, named(programmes)),
+    menu(
+      "Programme",
+      { name: "programme", value: params.programme, "data-key": "programme" },
+      named(programmes),
+    ),
     h("button", { "data-key": "claim" }, "Claim"),
     pinning(object.id, pin, assets, changed),
   );
   const outcome = ({ observer, promised_bits, realised_bits }) =>
-    h("small", `Observed by ${observer}: promised ${fixed(promised_bits)} bits, realised ${fixed(realised_bits)}`);
+    h(
+      "small",
+      `Observed by ${observer}: promised ${fixed(promised_bits)} bits, realised ${fixed(realised_bits)}`,
+    );
   return [
-    active.length > 0 && h("ul", active.map((held) => claimItem(held, {}, changed))),
+    active.length > 0 &&
+      h(
+        "ul",
+        active.map((held) => claimItem(held, {}, changed)),
+      ),
     claiming,
-    pin && h("small", `Pinned by ${pin.observer}, every ${plural(pin.cadence_days, "day")}`, pin.note && `: ${pin.note}`),
+    pin &&
+      h(
+        "small",
+        `Pinned by ${pin.observer}, every ${plural(pin.cadence_days, "day")}`,
+        pin.note && `: ${pin.note}`,
+      ),
     fulfilled.map(outcome),
   ];
 }

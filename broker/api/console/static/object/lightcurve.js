@@ -8,7 +8,15 @@ import { menu } from "../parts/form.js";
 import { empty } from "../parts/panel.js";
 
 const BANDS = new Map(
-  Object.entries({ u: "#7a86ff", g: "#3fc380", r: "#f0564f", i: "#e0a030", z: "#c770d8", y: "#a5846a", B: "#4f9dff" }),
+  Object.entries({
+    u: "#7a86ff",
+    g: "#3fc380",
+    r: "#f0564f",
+    i: "#e0a030",
+    z: "#c770d8",
+    y: "#a5846a",
+    B: "#4f9dff",
+  }),
 );
 const OTHER_BAND = "#5cb8d6";
 const SHORTEST_DAYS = 1;
@@ -29,9 +37,18 @@ function styleOf({ mag, sign, survey }) {
 }
 
 function describe(point) {
-  const value = point.mag == null ? `> ${fixed(point.limit_mag)}` : `${fixed(point.mag)} ± ${fixed(point.mag_err)}`;
+  const value =
+    point.mag == null
+      ? `> ${fixed(point.limit_mag)}`
+      : `${fixed(point.mag)} ± ${fixed(point.mag_err)}`;
   const origin = [point.survey, point.origin === "forced" && "forced", STYLES[styleOf(point)].note];
-  return [`${point.band} ${value}`, `${utc(point.mjd)} UTC`, [...new Set(origin.filter(Boolean))].join(", ")].map(literal).join("<br>");
+  return [
+    `${point.band} ${value}`,
+    `${utc(point.mjd)} UTC`,
+    [...new Set(origin.filter(Boolean))].join(", "),
+  ]
+    .map(literal)
+    .join("<br>");
 }
 
 function pointTraces(points) {
@@ -64,8 +81,24 @@ function forecastTraces(forecasts) {
     const shared = { mode: "lines", legendgroup: `forecast ${class_id}` };
     const outline = { x: [...mjd, ...mjd.toReversed()], y: [...lo, ...hi.toReversed()] };
     return [
-      { ...shared, ...outline, fill: "toself", fillcolor: faded(color, 0.12), line: { width: 0 }, hoverinfo: "skip", showlegend: false },
-      { ...shared, x: mjd, y: mag, name, legendrank: 2000, line: { color, dash: "dash", width: 1.5 }, hovertemplate: `${literal(band)} %{y:.2f} if ${name}<extra></extra>` },
+      {
+        ...shared,
+        ...outline,
+        fill: "toself",
+        fillcolor: faded(color, 0.12),
+        line: { width: 0 },
+        hoverinfo: "skip",
+        showlegend: false,
+      },
+      {
+        ...shared,
+        x: mjd,
+        y: mag,
+        name,
+        legendrank: 2000,
+        line: { color, dash: "dash", width: 1.5 },
+        hovertemplate: `${literal(band)} %{y:.2f} if ${name}<extra></extra>`,
+      },
     ];
   });
 }
@@ -74,16 +107,24 @@ function forecastTraces(forecasts) {
 export function lightCurve(all, everyForecast, view) {
   const forecasts = everyForecast.filter(({ probability }) => probability >= FORECAST_FROM);
   const points = all.filter(({ mag, limit_mag }) => (mag ?? limit_mag) != null);
-  if (!points.length) return empty("No photometry yet.", "Report a detection or a limit, and it appears here.");
+  if (!points.length)
+    return empty("No photometry yet.", "Report a detection or a limit, and it appears here.");
 
   const bands = [...new Set(forecasts.map(({ band }) => band))];
   const latest = points.findLast(({ mag, band }) => mag != null && bands.includes(band))?.band;
   const band = bands.includes(view.band) ? view.band : (latest ?? bands[0]);
-  const traces = (band) => [...forecastTraces(forecasts.filter((each) => each.band === band)), ...pointTraces(points)];
+  const traces = (band) => [
+    ...forecastTraces(forecasts.filter((each) => each.band === band)),
+    ...pointTraces(points),
+  ];
   const [first, last] = [points[0].mjd, points.at(-1).mjd];
   const instant = last === first && !forecasts.length;
   const plot = chart("Magnitude against time", traces(band), {
-    xaxis: { title: "MJD", tickformat: ".9~r", range: instant ? [first - SHORTEST_DAYS, last + SHORTEST_DAYS] : undefined },
+    xaxis: {
+      title: "MJD",
+      tickformat: ".9~r",
+      range: instant ? [first - SHORTEST_DAYS, last + SHORTEST_DAYS] : undefined,
+    },
     yaxis: { title: "Magnitude", autorange: "reversed" },
     showlegend: true,
   });
@@ -99,6 +140,12 @@ export function lightCurve(all, everyForecast, view) {
     present.has("followup") && "◆ follow-up",
     bands.length > 0 && "╌ forecast for each likely class",
   ];
-  const chooser = bands.length > 1 && menu("Forecast band", { value: band, onchange, "data-key": "band" }, bands.map((b) => [b, b]));
+  const chooser =
+    bands.length > 1 &&
+    menu(
+      "Forecast band",
+      { value: band, onchange, "data-key": "band" },
+      bands.map((b) => [b, b]),
+    );
   return [plot, h(".row.spread.caption", h("small", key.filter(Boolean).join(" · ")), chooser)];
 }

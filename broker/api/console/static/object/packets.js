@@ -15,7 +15,11 @@ export async function cutouts(alert) {
   const stamps = alert ? (await get(alertPath(alert.id, "/cutouts"))).data : [];
   if (!stamps.length) return null;
   const figure = ({ name, png_base64 }) =>
-    h("figure", h("img", { src: `data:image/png;base64,${png_base64}`, alt: `The ${name} image` }), h("figcaption", h("small", sentence(name))));
+    h(
+      "figure",
+      h("img", { src: `data:image/png;base64,${png_base64}`, alt: `The ${name} image` }),
+      h("figcaption", h("small", sentence(name))),
+    );
   return [
     h(".stamps", stamps.map(figure)),
     h("small", `${utc(alert.time)} UTC`, alert.survey === "ztf" && " · north up, east left"),
@@ -28,31 +32,52 @@ export function packets(alerts, total, show) {
     const name = `${shortName(alert.id).replace(/[^\w.-]/g, "_")}.${SUFFIXES[alert.format] ?? "json"}`;
     return [
       mayHaveCutouts(alert) && [actionButton("Images", () => show(alert)), " "],
-      actionButton("Save", () => download(alertPath(alert.id, "/packet"), {}, name), { "aria-label": `Save packet ${alert.id}` }),
+      actionButton("Save", () => download(alertPath(alert.id, "/packet"), {}, name), {
+        "aria-label": `Save packet ${alert.id}`,
+      }),
     ];
   }
   const columns = [
     ["Time (UTC)", ({ time, received_at }) => utc(time ?? received_at)],
-    ["Alert", ({ id, warnings }) => [h("code", { title: id }, shortName(id)), warnings.map((text) => h("p.muted", text))], "wrap.roomy"],
+    [
+      "Alert",
+      ({ id, warnings }) => [
+        h("code", { title: id }, shortName(id)),
+        warnings.map((text) => h("p.muted", text)),
+      ],
+      "wrap.roomy",
+    ],
     ["Format", ({ format }) => format],
     ["", tools, "number"],
   ];
   const listing = table(columns, alerts);
   listing.classList.add("long");
-  return [listing, total > alerts.length && h("small", `The latest ${count(alerts.length)} of ${count(total)}`)];
+  return [
+    listing,
+    total > alerts.length && h("small", `The latest ${count(alerts.length)} of ${count(total)}`),
+  ];
 }
 
 /** A JSON value as text, with web addresses as links. */
 function shown(value, depth = 0) {
-  if (typeof value === "number") return String(Number(value.toPrecision(Number.isInteger(value) ? 16 : 4)));
+  if (typeof value === "number")
+    return String(Number(value.toPrecision(Number.isInteger(value) ? 16 : 4)));
   if (typeof value === "string") return outsideLink(value);
-  if (value === null || typeof value !== "object" || depth === MAX_DEPTH) return JSON.stringify(value);
+  if (value === null || typeof value !== "object" || depth === MAX_DEPTH)
+    return JSON.stringify(value);
   const label = (name) => !Array.isArray(value) && h("span.muted", `${name} `);
-  return Object.entries(value).map(([name, inner], i) => [i > 0 && ", ", label(name), shown(inner, depth + 1)]);
+  return Object.entries(value).map(([name, inner], i) => [
+    i > 0 && ", ",
+    label(name),
+    shown(inner, depth + 1),
+  ]);
 }
 
 export function notices(all) {
-  const said = all.filter(({ format, details }) => format !== "report" && Object.keys(details).some((name) => name !== "simulated"));
+  const said = all.filter(
+    ({ format, details }) =>
+      format !== "report" && Object.keys(details).some((name) => name !== "simulated"),
+  );
   if (!said.length) return null;
   const notice = ({ id, details }, i) =>
     h(

@@ -24,7 +24,9 @@ export function classTree({ probabilities, class_id, entropy_bits, model_version
       h("span.number", percent(probabilities[id])),
     );
   const every = [...classes.values()].filter(({ id }) => id in probabilities);
-  const likely = every.filter(({ id, parent }) => probabilities[id] >= SHOWN_FROM && !(probabilities[parent] < OPENED_FROM));
+  const likely = every.filter(
+    ({ id, parent }) => probabilities[id] >= SHOWN_FROM && !(probabilities[parent] < OPENED_FROM),
+  );
   const tree = h("ul.tree", likely.map(line));
   function onclick({ target }) {
     const all = target.ariaPressed !== "true";
@@ -47,7 +49,9 @@ export function history(revisions) {
     return empty("One posterior so far.", "Each new alert or reported result adds a step here.");
   }
   const shares = (id) => revisions.map(({ probabilities }) => probabilities[id] ?? 0);
-  const leaves = [...classes.values()].filter(({ id, leaf }) => leaf && shares(id).some((p) => p >= CHARTED_FROM));
+  const leaves = [...classes.values()].filter(
+    ({ id, leaf }) => leaf && shares(id).some((p) => p >= CHARTED_FROM),
+  );
   const x = revisions.map(
     ({ mjd, n_detections }, i) => `${i + 1}. ${utc(mjd)} UTC, ${plural(n_detections, "detection")}`,
   );
@@ -60,7 +64,9 @@ export function history(revisions) {
     hovertemplate: "%{y:.0%}",
   });
   const layers = leaves.map(({ id, name }) => layer(name, shares(id), classColour(id)));
-  const rest = revisions.map((_, i) => Math.max(1 - layers.reduce((sum, { y }) => sum + y[i], 0), 0));
+  const rest = revisions.map((_, i) =>
+    Math.max(1 - layers.reduce((sum, { y }) => sum + y[i], 0), 0),
+  );
   const ticks = x.map((_, i) => i).filter((i) => i % Math.ceil(x.length / 4) === 0);
   const layout = {
     barmode: "stack",
@@ -76,25 +82,44 @@ export function history(revisions) {
     yaxis: { tickformat: ".0%", range: [0, 1], fixedrange: true },
   };
   const traces = [...layers, layer("All others", rest, faded(classColour(null), 0.25))];
-  return chart("The probability of each class after each alert", traces, layout, { style: "short" });
+  return chart("The probability of each class after each alert", traces, layout, {
+    style: "short",
+  });
 }
 
 /** A line of evidence, with the bits by which it counts for or against. */
 export function voice(bits, ...words) {
   const tone = Math.abs(bits ?? 0) < AUDIBLE_BITS ? "muted" : bits > 0 ? "good" : "bad";
-  return h("li", h("span.number", { class: tone }, bits == null ? "•" : signed(bits, 1)), h("div", words));
+  return h(
+    "li",
+    h("span.number", { class: tone }, bits == null ? "•" : signed(bits, 1)),
+    h("div", words),
+  );
 }
 
 function verdict({ node, children, favours, reached, voices, abstained }) {
   const among = classes.has(node) ? `if ${className(node)}` : "overall";
-  const loudest = voices.filter(({ bits }) => Math.abs(bits) >= AUDIBLE_BITS).sort((a, b) => Math.abs(b.bits) - Math.abs(a.bits));
+  const loudest = voices
+    .filter(({ bits }) => Math.abs(bits) >= AUDIBLE_BITS)
+    .sort((a, b) => Math.abs(b.bits) - Math.abs(a.bits));
   return h(
     ".stack.tight",
     h("h3", className(favours), " ", h("small", `${percent(children[favours])} ${among}`)),
     reached
-      ? h("ul.voices", loudest.map(({ expert, bits, text }) => voice(bits, h("p", sentence(text)), h("small", sentence(expert)))))
+      ? h(
+          "ul.voices",
+          loudest.map(({ expert, bits, text }) =>
+            voice(bits, h("p", sentence(text)), h("small", sentence(expert))),
+          ),
+        )
       : h("p.muted", "No evidence reaches this far, so this is only the prior."),
-    reached && abstained.length > 0 && h("details", h("summary.muted", `${plural(abstained.length, "expert")} abstained`), h("small", abstained.join("; "))),
+    reached &&
+      abstained.length > 0 &&
+      h(
+        "details",
+        h("summary.muted", `${plural(abstained.length, "expert")} abstained`),
+        h("small", abstained.join("; ")),
+      ),
   );
 }
 

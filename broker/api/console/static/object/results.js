@@ -26,7 +26,14 @@ export function reports({ id, notices }, changed) {
   if (!standing.length) return null;
   async function withdraw(report) {
     if (!(await signedIn())) return;
-    if (!(await confirmed("Withdraw this report?", `${gist(report.details)}: the posterior will forget it.`, "Withdraw"))) return;
+    if (
+      !(await confirmed(
+        "Withdraw this report?",
+        `${gist(report.details)}: the posterior will forget it.`,
+        "Withdraw",
+      ))
+    )
+      return;
     await send("DELETE", objectPath(id, `/reports/${encodeURIComponent(report.id)}`));
     changed();
   }
@@ -40,10 +47,28 @@ export function reports({ id, notices }, changed) {
 
 export function spectra(all) {
   if (!all.length) return null;
-  return all.toReversed().map(({ received, wavelength_angstrom: x, flux: y, stellar_type, probabilities, abstained }) => {
-    const trace = { x, y, mode: "lines", line: { color: themeColour("link"), width: 1 }, hovertemplate: "%{x:.1f} Å<extra></extra>" };
-    const layout = { xaxis: { title: "Wavelength (Å)", tickformat: "d" }, yaxis: { title: "Flux", exponentformat: "e" } };
-    const type = stellar_type ? `Stellar type ${stellar_type}, ${percent(probabilities[stellar_type])}` : `No stellar type: ${abstained}`;
-    return [chart("Flux against wavelength", [trace], layout, { style: "short" }), h("small", `${utc(received)} UTC · ${sentence(type)}`)];
-  });
+  return all
+    .toReversed()
+    .map(
+      ({ received, wavelength_angstrom: x, flux: y, stellar_type, probabilities, abstained }) => {
+        const trace = {
+          x,
+          y,
+          mode: "lines",
+          line: { color: themeColour("link"), width: 1 },
+          hovertemplate: "%{x:.1f} Å<extra></extra>",
+        };
+        const layout = {
+          xaxis: { title: "Wavelength (Å)", tickformat: "d" },
+          yaxis: { title: "Flux", exponentformat: "e" },
+        };
+        const type = stellar_type
+          ? `Stellar type ${stellar_type}, ${percent(probabilities[stellar_type])}`
+          : `No stellar type: ${abstained}`;
+        return [
+          chart("Flux against wavelength", [trace], layout, { style: "short" }),
+          h("small", `${utc(received)} UTC · ${sentence(type)}`),
+        ];
+      },
+    );
 }

@@ -25,9 +25,17 @@ const BY_NAME = [
 function byPosition({ ra, dec }) {
   const place = `${ra.toFixed(6)} ${dec < 0 ? "" : "+"}${dec.toFixed(6)}`;
   return [
-    ["SIMBAD", "https://simbad.cds.unistra.fr/simbad/sim-coo", { Coord: place, Radius: 10, "Radius.unit": "arcsec" }],
+    [
+      "SIMBAD",
+      "https://simbad.cds.unistra.fr/simbad/sim-coo",
+      { Coord: place, Radius: 10, "Radius.unit": "arcsec" },
+    ],
     ["TNS", "https://www.wis-tns.org/search", { ra, decl: dec, radius: 5, coords_unit: "arcsec" }],
-    ["Legacy Survey", "https://www.legacysurvey.org/viewer", { ra, dec, zoom: 15, mark: `${ra},${dec}` }],
+    [
+      "Legacy Survey",
+      "https://www.legacysurvey.org/viewer",
+      { ra, dec, zoom: 15, mark: `${ra},${dec}` },
+    ],
   ].map(([site, address, query]) => [site, address + queryString(query)]);
 }
 
@@ -35,17 +43,26 @@ function links(object) {
   // A simulated object's name and place mean nothing to anyone else.
   if (object.simulated) return null;
   const named = BY_NAME.flatMap(([site, pattern, address]) =>
-    object.names.flatMap((name) => (pattern.test(name) ? [[site, address + name.match(pattern)[1]]] : [])),
+    object.names.flatMap((name) =>
+      pattern.test(name) ? [[site, address + name.match(pattern)[1]]] : [],
+    ),
   );
-  const placed = object.ra != null && !(object.error_radius_deg > FINE_DEG) ? byPosition(object) : [];
-  return h(".row", [...new Map([...placed, ...named])].map(([site, address]) => outsideLink(address, `${site} ↗`)));
+  const placed =
+    object.ra != null && !(object.error_radius_deg > FINE_DEG) ? byPosition(object) : [];
+  return h(
+    ".row",
+    [...new Map([...placed, ...named])].map(([site, address]) => outsideLink(address, `${site} ↗`)),
+  );
 }
 
-const when = (mjd) => mjd != null && h("span", { title: `MJD ${fixed(mjd, 4)}` }, utc(mjd), " ", h("small", ago(mjd)));
+const when = (mjd) =>
+  mjd != null && h("span", { title: `MJD ${fixed(mjd, 4)}` }, utc(mjd), " ", h("small", ago(mjd)));
 
 function trend(rise) {
   if (rise == null) return null;
-  return Math.abs(rise) < 0.005 ? "Flat" : `${rise > 0 ? "Rising" : "Fading"} ${fixed(Math.abs(rise))} mag/day`;
+  return Math.abs(rise) < 0.005
+    ? "Flat"
+    : `${rise > 0 ? "Rising" : "Fading"} ${fixed(Math.abs(rise))} mag/day`;
 }
 
 export function heading(object) {
@@ -60,18 +77,34 @@ export function heading(object) {
 
 export function summary(object) {
   const { ra, dec, kind, error_radius_deg: error } = object;
-  const aliases = object.names.filter((name) => name !== object.id && !/^(ivo:|report-)/.test(name));
+  const aliases = object.names.filter(
+    (name) => name !== object.id && !/^(ivo:|report-)/.test(name),
+  );
   const seen = object.n_detections > 0;
   return [
     facts([
-      ["Position (ICRS)", ra != null && [h("span", sexagesimal(object)), " ", h("small", `${ra.toFixed(6)} ${dec.toFixed(6)}`)]],
+      [
+        "Position (ICRS)",
+        ra != null && [
+          h("span", sexagesimal(object)),
+          " ",
+          h("small", `${ra.toFixed(6)} ${dec.toFixed(6)}`),
+        ],
+      ],
       ["Error radius", error > FINE_DEG / 30 && angle(error * 3600)],
       ["Latest", seen && magnitude(object)],
       ["Peak", seen && fixed(object.peak_mag, 1)],
       ["Trend", trend(object.rise_mag_per_day)],
       [kind === "trigger" ? "Time (UTC)" : "Last seen (UTC)", when(object.last_mjd)],
       ["First seen (UTC)", kind !== "trigger" && when(object.first_mjd)],
-      ["Detections", seen && [count(object.n_detections), " ", h("small", `in ${plural(object.n_alerts, "alert")}`)]],
+      [
+        "Detections",
+        seen && [
+          count(object.n_detections),
+          " ",
+          h("small", `in ${plural(object.n_alerts, "alert")}`),
+        ],
+      ],
       ["Anomaly", object.anomaly?.toFixed(2)],
       ["Survey", object.survey],
       ["Also known as", aliases.join(", ")],

@@ -27,10 +27,17 @@ function sourcePanels(now, params, refresh) {
   const choose = (change) => remember(Object.assign(params, change));
 
   async function curve() {
-    const [points, forecasts] = await Promise.all([own("/lightcurve"), classified() ? own("/forecast") : { data: [] }]);
-    return lightCurve(points.data, forecasts.data, { band: params.band, choose: (band) => choose({ band }) });
+    const [points, forecasts] = await Promise.all([
+      own("/lightcurve"),
+      classified() ? own("/forecast") : { data: [] },
+    ]);
+    return lightCurve(points.data, forecasts.data, {
+      band: params.band,
+      choose: (band) => choose({ band }),
+    });
   }
-  const pictured = () => now().alerts.find(({ id }) => id === params.alert) ?? now().alerts.find(mayHaveCutouts);
+  const pictured = () =>
+    now().alerts.find(({ id }) => id === params.alert) ?? now().alerts.find(mayHaveCutouts);
   const images = panel("Cutouts", () => cutouts(pictured()), { hidden: true });
   async function show({ id }) {
     choose({ alert: id });
@@ -50,7 +57,9 @@ function sourcePanels(now, params, refresh) {
     panel("Class", () => (classified() ? classTree(now().object) : null)),
     panel("Follow-up", () => (classified() ? followUp(now().object, params, refresh) : null)),
     images,
-    panel("Evidence", async () => evidence(await own("/posterior", { explain: true })), { tools: h("small", "Bits for or against") }),
+    panel("Evidence", async () => evidence(await own("/posterior", { explain: true })), {
+      tools: h("small", "Bits for or against"),
+    }),
     panel("Reports", () => reports(now().object, refresh), { hidden: true }),
     panel("Notices", () => notices(now().object.notices), { hidden: true }),
   ];
@@ -81,7 +90,10 @@ export async function objectPage({ id: name, params, signal }) {
     now = await load(name);
   } catch (error) {
     if (error.status !== 404) throw error;
-    return empty(sentence(error.message), h("a", { href: pageAddress("stream") }, "Search by position or class"));
+    return empty(
+      sentence(error.message),
+      h("a", { href: pageAddress("stream") }, "Search by position or class"),
+    );
   }
   const { id, kind, ra, last_band } = now.object;
   const title = h("div");
@@ -96,18 +108,27 @@ export async function objectPage({ id: name, params, signal }) {
       drawHead();
       await Promise.all(columns.flat().map((each) => each.refresh()));
     });
-  const columns = kind === "trigger" ? triggerPanels(() => now) : sourcePanels(() => now, params, refresh);
+  const columns =
+    kind === "trigger" ? triggerPanels(() => now) : sourcePanels(() => now, params, refresh);
   drawHead();
   listen({ object_id: id }, signal, () => (stale = true));
   every(1, signal, () => stale && refresh());
 
   const actions = kind !== "trigger" && [
-    ra != null && actionButton("Finding chart", () => download(objectPath(id, "/finding-chart"), {}, `${shortName(id)}.png`)),
-    actionButton("Report a result", async () => (await report(id, last_band ?? "r")) && refresh(), { class: "primary" }),
+    ra != null &&
+      actionButton("Finding chart", () =>
+        download(objectPath(id, "/finding-chart"), {}, `${shortName(id)}.png`),
+      ),
+    actionButton("Report a result", async () => (await report(id, last_band ?? "r")) && refresh(), {
+      class: "primary",
+    }),
   ];
   return [
     h(".row.spread", title, h(".row", actions)),
     facts,
-    h(".columns.dissolving", columns.map((column) => h(".stack", column))),
+    h(
+      ".columns.dissolving",
+      columns.map((column) => h(".stack", column)),
+    ),
   ];
 }

@@ -10,7 +10,8 @@ import { table } from "../parts/table.js";
 const REFRESH_S = 5;
 const REJECTS = 10;
 
-const tile = (title, value, note) => h(".panel", h("small", title), h("span.headline", value), h("small", note));
+const tile = (title, value, note) =>
+  h(".panel", h("small", title), h("span.headline", value), h("small", note));
 
 function summary(status) {
   const { totals, rates_per_second: rates, lag_batches: lag, latency_s: latency } = status;
@@ -43,13 +44,21 @@ function summary(status) {
 
 const HEALTH = [
   ["Name", ({ name }) => name],
-  ["State", ({ ok }) => h(ok ? "span.chip.good" : "span.chip.bad", h("span.dot"), ok ? "Well" : "Down")],
+  [
+    "State",
+    ({ ok }) => h(ok ? "span.chip.good" : "span.chip.bad", h("span.dot"), ok ? "Well" : "Down"),
+  ],
   ["Says", ({ message }) => message, "wrap"],
   ["Heard", ({ updated_at }) => ago(updated_at), "roomy"],
 ];
 
 const NONE = {
-  sources: () => empty("No live source is set up.", h("code", "tocsin init"), " writes a settings file with examples."),
+  sources: () =>
+    empty(
+      "No live source is set up.",
+      h("code", "tocsin init"),
+      " writes a settings file with examples.",
+    ),
   workers: () => empty("No worker has run.", h("code", "tocsin serve"), " starts them all."),
   outlets: () => null,
 };
@@ -57,13 +66,17 @@ const NONE = {
 async function rejects() {
   const reply = await get("rejected", { limit: REJECTS });
   const rows = reply.data ?? reply;
-  if (!rows.length) return empty("Nothing was rejected.", "A packet that cannot be read is kept, and listed here.");
+  if (!rows.length)
+    return empty("Nothing was rejected.", "A packet that cannot be read is kept, and listed here.");
   const columns = [
     ["When", ({ received_at }) => ago(received_at)],
     ["Why", ({ reason, origin }) => [h("p", sentence(reason)), h("small", origin)], "wrap"],
     ["Size", ({ size_bytes }) => plural(size_bytes, "byte"), "number.roomy"],
   ];
-  return [table(columns, rows), h("small", "Their bytes are kept. To try them again: ", h("code", "tocsin rejected retry"))];
+  return [
+    table(columns, rows),
+    h("small", "Their bytes are kept. To try them again: ", h("code", "tocsin rejected retry")),
+  ];
 }
 
 export function statusPage({ signal }) {

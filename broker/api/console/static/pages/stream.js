@@ -17,7 +17,11 @@ const FETCHED = 500;
 const LISTED = 50;
 const RADIUS_ARCSEC = 10;
 const TRIGGERS = "triggers";
-const FORMATS = [["CSV", "csv", "csv"], ["VOTable", "votable", "vot"], ["Parquet", "parquet", "parquet"]];
+const FORMATS = [
+  ["CSV", "csv", "csv"],
+  ["VOTable", "votable", "vot"],
+  ["Parquet", "parquet", "parquet"],
+];
 
 /** The conditions that a search and the stream both understand. */
 function conditions({ position, radius, class: chosen, min_probability }) {
@@ -26,36 +30,50 @@ function conditions({ position, radius, class: chosen, min_probability }) {
     const message = "write the position in degrees, as 187.278 2.052, or as 12:29:06.7 +02:03:09";
     throw Object.assign(new Error(message), { status: 422 });
   }
-  const kind = chosen === TRIGGERS ? { kind: "trigger" } : chosen && { class: chosen, min_probability };
+  const kind =
+    chosen === TRIGGERS ? { kind: "trigger" } : chosen && { class: chosen, min_probability };
   return { ...(cone && { ...cone, radius_arcsec: radius ?? RADIUS_ARCSEC }), ...kind };
 }
 
 function searchForm(params, onsubmit) {
   const options = [["", "Any"], ...classOptions(), [TRIGGERS, "Bursts and other triggers"]];
-  const number = (label, name, more) => field(label, { name, value: params[name], type: "number", min: 0, ...more });
+  const number = (label, name, more) =>
+    field(label, { name, value: params[name], type: "number", min: 0, ...more });
   return form(
     { submit: "Search", onsubmit, inline: true },
     field("Name starts with", { name: "name", value: params.name, autocapitalize: "none" }),
     menu("Class", { name: "class", value: params.class }, options),
-    field("Position", { name: "position", value: params.position, placeholder: "12:29:06.7 +02:03:09", wide: true }),
+    field("Position", {
+      name: "position",
+      value: params.position,
+      placeholder: "12:29:06.7 +02:03:09",
+      wide: true,
+    }),
     number("Radius (″)", "radius", { placeholder: RADIUS_ARCSEC }),
     number("Probability over", "min_probability", { max: 1, placeholder: 0.5 }),
   );
 }
 
 async function firstPage(params) {
-  if (!params.subscription) return get("objects", { ...conditions(params), name: params.name, limit: FETCHED });
+  if (!params.subscription)
+    return get("objects", { ...conditions(params), name: params.name, limit: FETCHED });
   const { filter } = await get(`subscriptions/${encodeURIComponent(params.subscription)}`);
   return send("POST", "filters/try", filter, { examples: LISTED });
 }
 
 function nothing(params) {
-  if (Object.keys(params).length) return empty("Nothing matches yet.", "Widen the search, or wait: new matches appear here.");
-  return empty("No alerts yet.", "They appear here as they arrive. To load files, run ", h("code", "tocsin ingest PATH"));
+  if (Object.keys(params).length)
+    return empty("Nothing matches yet.", "Widen the search, or wait: new matches appear here.");
+  return empty(
+    "No alerts yet.",
+    "They appear here as they arrive. To load files, run ",
+    h("code", "tocsin ingest PATH"),
+  );
 }
 
 /** Objects with each id once, the earlier mention winning. */
-const distinct = (objects) => [...Map.groupBy(objects, ({ id }) => id).values()].map(([first]) => first);
+const distinct = (objects) =>
+  [...Map.groupBy(objects, ({ id }) => id).values()].map(([first]) => first);
 
 /** The list of one search, kept up to date until the signal fires. */
 async function results(params, { map, state, paused }, signal) {
@@ -63,8 +81,14 @@ async function results(params, { map, state, paused }, signal) {
   const onmessage = (message) => {
     if (message.id.startsWith(params.name ?? "")) arrived = [message, ...arrived.slice(0, FETCHED)];
   };
-  const onstate = (now) => fill(state, h("span.dot", { class: now === "live" ? "good" : "bad" }), sentence(now));
-  listen(params.subscription ? { subscription: params.subscription } : conditions(params), signal, onmessage, onstate);
+  const onstate = (now) =>
+    fill(state, h("span.dot", { class: now === "live" ? "good" : "bad" }), sentence(now));
+  listen(
+    params.subscription ? { subscription: params.subscription } : conditions(params),
+    signal,
+    onmessage,
+    onstate,
+  );
 
   let { data, next_cursor: cursor } = await firstPage(params);
   let objects = distinct(data);
@@ -89,7 +113,11 @@ async function results(params, { map, state, paused }, signal) {
     const shown = objects.slice(0, listed);
     const rest = (cursor || objects.length > listed) && actionButton("Show more", more);
     const tally = `${shown.length} of ${cursor ? "over " : ""}${plural(objects.length, "object")}`;
-    fill(list, fullTable(shown, (row) => fresh.has(row) && "fresh"), h(".row.spread", h("small", tally), rest));
+    fill(
+      list,
+      fullTable(shown, (row) => fresh.has(row) && "fresh"),
+      h(".row.spread", h("small", tally), rest),
+    );
   }
 
   every(1, signal, () => {
@@ -97,7 +125,8 @@ async function results(params, { map, state, paused }, signal) {
     if (!arrived.length || paused() || list.querySelector("a:hover, :focus-visible")) return;
     objects = distinct([...arrived, ...objects]);
     // The cursor follows the oldest row, so it is of no use once that has been dropped.
-    if (objects.length > listed + 2 * FETCHED) [objects, cursor] = [objects.slice(0, listed + FETCHED), null];
+    if (objects.length > listed + 2 * FETCHED)
+      [objects, cursor] = [objects.slice(0, listed + FETCHED), null];
     draw(new Set(arrived));
     arrived = [];
   });
@@ -109,7 +138,11 @@ export function streamPage({ params, signal }) {
   const map = skyMap();
   const state = h("span.chip", { role: "status" }, "Connecting");
   const paused = () => pause.ariaPressed === "true";
-  const pause = h("button.small", { "aria-pressed": "false", onclick: () => (pause.ariaPressed = String(!paused())) }, "Pause");
+  const pause = h(
+    "button.small",
+    { "aria-pressed": "false", onclick: () => (pause.ariaPressed = String(!paused())) },
+    "Pause",
+  );
   let search = new AbortController();
 
   function load() {
@@ -125,13 +158,25 @@ export function streamPage({ params, signal }) {
     list.refresh();
   }
   const exports = FORMATS.map(([words, format, suffix]) => {
-    const save = () => download("objects", { ...conditions(params), name: params.name, format }, `objects.${suffix}`);
+    const save = () =>
+      download(
+        "objects",
+        { ...conditions(params), name: params.name, format },
+        `objects.${suffix}`,
+      );
     return actionButton(words, save, { class: "small" });
   });
 
   const heading = params.subscription
-    ? h(".row.spread", h("h1", `Stream: ${params.subscription}`), h("a", { href: pageAddress("stream") }, "Show everything"))
-    : [h(".row.spread", h("h1", "Stream"), h(".row", h("small", "Export"), exports)), h(".panel", searchForm(params, onsubmit))];
+    ? h(
+        ".row.spread",
+        h("h1", `Stream: ${params.subscription}`),
+        h("a", { href: pageAddress("stream") }, "Show everything"),
+      )
+    : [
+        h(".row.spread", h("h1", "Stream"), h(".row", h("small", "Export"), exports)),
+        h(".panel", searchForm(params, onsubmit)),
+      ];
   const sky = box("Sky", map, h("small", "Equatorial; the Milky Way is dotted"));
   sky.classList.add("sticky", "early");
   return [heading, h(".columns.dissolving", list, sky)];

@@ -18,8 +18,14 @@ const EXAMPLES = 8;
 const path = (name) => `subscriptions/${encodeURIComponent(name)}`;
 
 async function trial(filter) {
-  const { seen, passed, conditions, data } = await send("POST", "filters/try", filter, { examples: EXAMPLES });
-  if (!seen) return empty("There are no alerts to try it on.", "You can save it all the same, and it will apply to those to come.");
+  const { seen, passed, conditions, data } = await send("POST", "filters/try", filter, {
+    examples: EXAMPLES,
+  });
+  if (!seen)
+    return empty(
+      "There are no alerts to try it on.",
+      "You can save it all the same, and it will apply to those to come.",
+    );
   const columns = [
     ["Condition, by itself", ([name]) => words(name)],
     ["", ([, alone]) => bar(alone / seen), "wrap"],
@@ -36,24 +42,40 @@ async function trial(filter) {
 function savedItem({ name, description, filter, seen, passed, outlets }, changed) {
   async function remove() {
     if (!(await signedIn())) return;
-    if (!(await confirmed(`Delete ${name}?`, "Its feed and outlets stop with it.", "Delete"))) return;
+    if (!(await confirmed(`Delete ${name}?`, "Its feed and outlets stop with it.", "Delete")))
+      return;
     await send("DELETE", path(name));
     changed();
   }
-  const conditions = Object.entries(filter).map(([name, value]) => `${words(name)}: ${[value].flat().join(", ")}`);
+  const conditions = Object.entries(filter).map(
+    ([name, value]) => `${words(name)}: ${[value].flat().join(", ")}`,
+  );
   return h(
     "li.stack.tight",
-    h(".row.spread", h("h3", name), h("small", `passed ${count(passed)} of ${count(seen)} since it was saved`)),
+    h(
+      ".row.spread",
+      h("h3", name),
+      h("small", `passed ${count(passed)} of ${count(seen)} since it was saved`),
+    ),
     description && h("p", description),
     h("small", conditions.join(" · ") || "Every alert"),
     outlets.map(({ kind, destination, ok, message }) =>
-      h("p", { class: ok === false && "bad" }, `${kind} to ${destination}`, ok === false && `: ${message}`),
+      h(
+        "p",
+        { class: ok === false && "bad" },
+        `${kind} to ${destination}`,
+        ok === false && `: ${message}`,
+      ),
     ),
     h("code.command", `tocsin subscribe --subscription ${name}`),
     h(
       ".row",
       h("a", { href: pageAddress("stream", { subscription: name }) }, "Watch"),
-      h("a", { href: pageAddress("subscriptions", { edit: name, description, ...toParams(filter) }) }, "Edit"),
+      h(
+        "a",
+        { href: pageAddress("subscriptions", { edit: name, description, ...toParams(filter) }) },
+        "Edit",
+      ),
       h("a", { href: `v1/${path(name)}/feed.atom` }, "Atom feed"),
       actionButton("Delete", remove, { class: "small", "aria-label": `Delete ${name}` }),
     ),
@@ -67,24 +89,40 @@ export async function subscriptionsPage({ params }) {
 
   const saved = panel("Saved", async () => {
     const { data } = await get("subscriptions");
-    if (!data.length) return empty("No subscriptions yet.", "Build a filter, give it a name and save it.");
-    return h("ul.saved", data.map((each) => savedItem(each, saved.refresh)));
+    if (!data.length)
+      return empty("No subscriptions yet.", "Build a filter, give it a name and save it.");
+    return h(
+      "ul.saved",
+      data.map((each) => savedItem(each, saved.refresh)),
+    );
   });
 
   async function save({ name, description = "", ...values }) {
     if (!(await signedIn())) return;
     const content = { description, filter: toFilter(values) };
-    await (edit ? send("PUT", path(edit), content) : send("POST", "subscriptions", { name, ...content }));
+    await (edit
+      ? send("PUT", path(edit), content)
+      : send("POST", "subscriptions", { name, ...content }));
     toast(`Saved ${name}.`);
     saved.refresh();
   }
-  const naming = { pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]*", maxlength: 64, title: "Letters, digits, - and _" };
+  const naming = {
+    pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]*",
+    maxlength: 64,
+    title: "Letters, digits, - and _",
+  };
   const editor = form(
     { submit: "Save", onsubmit: save },
     h("div", filterFields(params, { watchlist, region })),
     h(
       ".fields",
-      field("Name", { name: "name", value: edit ?? params.name, readonly: Boolean(edit), required: true, ...naming }),
+      field("Name", {
+        name: "name",
+        value: edit ?? params.name,
+        readonly: Boolean(edit),
+        required: true,
+        ...naming,
+      }),
       field("Description", { name: "description", value: params.description, wide: true }),
     ),
   );
@@ -97,6 +135,10 @@ export async function subscriptionsPage({ params }) {
   const afresh = h("a", { href: pageAddress("subscriptions") }, "Start afresh");
   return [
     h("h1", "Subscriptions"),
-    h(".columns.even", box(edit ? `Filter of ${edit}` : "New filter", editor, afresh), h(".stack", preview, saved)),
+    h(
+      ".columns.even",
+      box(edit ? `Filter of ${edit}` : "New filter", editor, afresh),
+      h(".stack", preview, saved),
+    ),
   ];
 }

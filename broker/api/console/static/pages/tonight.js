@@ -15,7 +15,10 @@ import { objectAddress, remember } from "../route.js";
 const REFRESH_S = 30;
 const LISTED = 15;
 const MOST = 1000;
-const NIGHTS = [["", "Tonight"], ["all", "Any night"]];
+const NIGHTS = [
+  ["", "Tonight"],
+  ["all", "Any night"],
+];
 
 const VISITS = [
   ["UTC", ({ start, end }) => `${clock(start)}–${clock(end)}`],
@@ -34,12 +37,16 @@ function nightPlan(plan) {
       ["Moon", percent(plan.moon_illumination)],
       ["Booked", `${Math.round(plan.used_min)} of ${Math.round(plan.budget_min)} min`],
     ]),
-    plan.data.length ? visits : empty("Nothing to schedule.", plan.message ?? "Try another asset or programme."),
+    plan.data.length
+      ? visits
+      : empty("Nothing to schedule.", plan.message ?? "Try another asset or programme."),
   ];
 }
 
 function nothing(message, { nights }) {
-  const advice = nights ? "Try another asset or programme, or load alerts with " : "Try later nights, another asset or programme, or load alerts with ";
+  const advice = nights
+    ? "Try another asset or programme, or load alerts with "
+    : "Try later nights, another asset or programme, or load alerts with ";
   return empty(message ?? "Nothing to observe.", advice, h("code", "tocsin ingest PATH"));
 }
 
@@ -54,13 +61,18 @@ export async function tonightPage({ params, signal }) {
 
   /** The claims on this asset and its queue, each with its mark in the list and on the chart. */
   async function ask() {
-    const [queue, claims] = await Promise.all([get("followup", { ...wanted(), limit }), get("followup/claims", { active: true })]);
+    const [queue, claims] = await Promise.all([
+      get("followup", { ...wanted(), limit }),
+      get("followup/claims", { active: true }),
+    ]);
     const held = claims.data.filter(({ entry }) => entry.asset === state.asset);
     const marks = [
       ...held.map((claim) => ({ claim, entry: claim.entry, label: "✓" })),
       ...queue.data.map((entry, i) => ({ entry, label: String(i + 1) })),
     ].map((mark) => ({ ...mark, linked: state }));
-    const charted = marks.filter(({ entry }) => entry.night === marks[0].entry.night).slice(0, RANK_COLOURS.length);
+    const charted = marks
+      .filter(({ entry }) => entry.night === marks[0].entry.night)
+      .slice(0, RANK_COLOURS.length);
     charted.forEach((mark, i) => (mark.colour = RANK_COLOURS[i]));
     return { message: queue.message, marks, charted };
   }
@@ -72,8 +84,16 @@ export async function tonightPage({ params, signal }) {
 
   function queueItem(mark) {
     const { object_id } = mark.entry;
-    const attributes = { class: "accented", "aria-label": `Claim ${object_id}`, "data-key": `claim ${object_id}` };
-    const button = actionButton("Claim", () => claim({ object_id, ...wanted() }, refresh), attributes);
+    const attributes = {
+      class: "accented",
+      "aria-label": `Claim ${object_id}`,
+      "data-key": `claim ${object_id}`,
+    };
+    const button = actionButton(
+      "Claim",
+      () => claim({ object_id, ...wanted() }, refresh),
+      attributes,
+    );
     return entryItem(mark.entry, mark, button, reportButton(mark.entry, refresh));
   }
 
@@ -87,14 +107,22 @@ export async function tonightPage({ params, signal }) {
 
   async function claimed() {
     const held = (await answer().catch(() => null))?.marks.filter(({ claim }) => claim);
-    return held?.length ? h("ul", held.map((mark) => claimItem(mark.claim, mark, refresh))) : null;
+    return held?.length
+      ? h(
+          "ul",
+          held.map((mark) => claimItem(mark.claim, mark, refresh)),
+        )
+      : null;
   }
 
   async function queue() {
     const { message, marks } = await answer();
     const free = marks.filter(({ claim }) => !claim);
     if (!free.length) return nothing(message, state);
-    const rest = free.length === limit && limit < MOST && h(".row", actionButton("Show more", more, { "data-key": "more" }));
+    const rest =
+      free.length === limit &&
+      limit < MOST &&
+      h(".row", actionButton("Show more", more, { "data-key": "more" }));
     return [message && h("small.notice", message), h("ol", free.map(queueItem)), rest];
   }
 
@@ -104,20 +132,39 @@ export async function tonightPage({ params, signal }) {
     const onpick = (id) => (location.hash = objectAddress(id, state));
     return [
       airmassChart(charted, assets[charted[0].entry.asset], onpick),
-      h("small", `The night of ${charted[0].entry.night}. A line is solid through its window, and twilight is shaded.`),
+      h(
+        "small",
+        `The night of ${charted[0].entry.night}. A line is solid through its window, and twilight is shaded.`,
+      ),
     ];
   }
 
   const saver = (words, path, query, name) =>
-    actionButton(words, () => download(path, query(), `${state.asset}-${name}`), { class: "small" });
+    actionButton(words, () => download(path, query(), `${state.asset}-${name}`), {
+      class: "small",
+    });
   const planTools = ["csv", "json"].map((format) =>
-    saver(format.toUpperCase(), "followup/plan", () => ({ ...planned(), format }), `plan.${format}`),
+    saver(
+      format.toUpperCase(),
+      "followup/plan",
+      () => ({ ...planned(), format }),
+      `plan.${format}`,
+    ),
   );
   const panels = [
     panel("Claimed", claimed, { hidden: true }),
-    panel("Queue", queue, { tools: saver("Export CSV", "followup", () => ({ ...wanted(), limit: MOST, format: "csv" }), "queue.csv") }),
+    panel("Queue", queue, {
+      tools: saver(
+        "Export CSV",
+        "followup",
+        () => ({ ...wanted(), limit: MOST, format: "csv" }),
+        "queue.csv",
+      ),
+    }),
     panel("Airmass", airmass),
-    panel("Night plan", async () => nightPlan(await get("followup/plan", planned())), { tools: h(".row", planTools) }),
+    panel("Night plan", async () => nightPlan(await get("followup/plan", planned())), {
+      tools: h(".row", planTools),
+    }),
   ];
   // Entries must not change places under a pointer that is about to claim one.
   every(REFRESH_S, signal, () => document.querySelector("dialog, .entry:hover") || refresh());

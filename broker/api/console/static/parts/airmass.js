@@ -11,12 +11,22 @@ const SUNSET_DEG = -0.8;
 const CHART_AIRMASS = 2.6;
 const { sin, cos, asin, atan2 } = Math;
 
-export const RANK_COLOURS = ["#f5a83c", "#56b9f2", "#4fc487", "#f2705f", "#a795ff", "#e46fd0", "#b3d94a", "#35c4c4"];
+export const RANK_COLOURS = [
+  "#f5a83c",
+  "#56b9f2",
+  "#4fc487",
+  "#f2705f",
+  "#a795ff",
+  "#e46fd0",
+  "#b3d94a",
+  "#35c4c4",
+];
 
 function sun(mjd) {
   const days = mjd - J2000_MJD;
   const anomaly = (357.529 + 0.98560028 * days) * RADIANS;
-  const longitude = (280.459 + 0.98564736 * days + 1.915 * sin(anomaly) + 0.02 * sin(2 * anomaly)) * RADIANS;
+  const longitude =
+    (280.459 + 0.98564736 * days + 1.915 * sin(anomaly) + 0.02 * sin(2 * anomaly)) * RADIANS;
   const tilt = 23.436 * RADIANS;
   return {
     ra: atan2(cos(tilt) * sin(longitude), cos(longitude)) / RADIANS,
@@ -39,13 +49,32 @@ function curves({ entry, label, colour }, site, times) {
   const [start, end] = [toMjd(entry.window_start), toMjd(entry.window_end)];
   const window = [start, ...times.filter((mjd) => mjd > start && mjd < end), end];
   const best = window.reduce((a, b) => (airmass(b) < airmass(a) ? b : a));
-  const through = (steps) => ({ x: steps.map(stamp), y: steps.map(airmass), customdata: steps.map(() => entry.object_id) });
+  const through = (steps) => ({
+    x: steps.map(stamp),
+    y: steps.map(airmass),
+    customdata: steps.map(() => entry.object_id),
+  });
   const hovertemplate = `${literal(shortName(entry.object_id))}<br>%{y:.2f} at %{x|%H:%M}<extra></extra>`;
   const marker = { size: 18, color: themeColour("panel"), line: { color: colour, width: 2 } };
   return [
-    { ...through(times), mode: "lines", line: { color: colour, width: 1, dash: "dot" }, opacity: 0.6, hovertemplate },
+    {
+      ...through(times),
+      mode: "lines",
+      line: { color: colour, width: 1, dash: "dot" },
+      opacity: 0.6,
+      hovertemplate,
+    },
     { ...through(window), mode: "lines", line: { color: colour, width: 2 }, hovertemplate },
-    { ...through([best]), mode: "markers+text", text: [label], marker, textfont: { color: themeColour("text"), size: 10 }, zorder: 1, cliponaxis: false, hovertemplate },
+    {
+      ...through([best]),
+      mode: "markers+text",
+      text: [label],
+      marker,
+      textfont: { color: themeColour("text"), size: 10 },
+      zorder: 1,
+      cliponaxis: false,
+      hovertemplate,
+    },
   ];
 }
 
@@ -59,14 +88,35 @@ export function airmassChart(targets, { site, max_airmass, max_sun_altitude_deg 
   if (!times.length) times.push(...day);
 
   const tall = { yref: "paper", y0: 0, y1: 1 };
-  const twilight = (from, to) => ({ ...tall, type: "rect", x0: stamp(from), x1: stamp(to), fillcolor: faded(RANK_COLOURS[1], 0.1), line: { width: 0 }, layer: "below" });
+  const twilight = (from, to) => ({
+    ...tall,
+    type: "rect",
+    x0: stamp(from),
+    x1: stamp(to),
+    fillcolor: faded(RANK_COLOURS[1], 0.1),
+    line: { width: 0 },
+    layer: "below",
+  });
   const rule = { type: "line", line: { color: themeColour("muted"), width: 1, dash: "dash" } };
   const now = toMjd(new Date());
   const shapes = [
     twilight(times[0], dark[0] ?? times[0]),
     twilight(dark.at(-1) ?? times[0], times.at(-1)),
     { ...rule, xref: "paper", x0: 0, x1: 1, y0: max_airmass, y1: max_airmass },
-    { ...rule, ...tall, x0: stamp(now), x1: stamp(now), label: { text: " now", textposition: "start", textangle: 0, xanchor: "left", yanchor: "bottom" }, visible: now > times[0] && now < times.at(-1) },
+    {
+      ...rule,
+      ...tall,
+      x0: stamp(now),
+      x1: stamp(now),
+      label: {
+        text: " now",
+        textposition: "start",
+        textangle: 0,
+        xanchor: "left",
+        yanchor: "bottom",
+      },
+      visible: now > times[0] && now < times.at(-1),
+    },
   ];
   const layout = {
     shapes,
@@ -74,5 +124,10 @@ export function airmassChart(targets, { site, max_airmass, max_sun_altitude_deg 
     xaxis: { title: "UTC", tickformat: "%H:%M", range: [stamp(times[0]), stamp(times.at(-1))] },
     yaxis: { range: [Math.max(CHART_AIRMASS, max_airmass + 0.2), 0.92] },
   };
-  return chart("Airmass of the top targets through the night", targets.flatMap((target) => curves(target, site, times)), layout, { onpick });
+  return chart(
+    "Airmass of the top targets through the night",
+    targets.flatMap((target) => curves(target, site, times)),
+    layout,
+    { onpick },
+  );
 }

@@ -14,10 +14,12 @@ function plotly() {
   return library;
 }
 
-export const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+export const themeColour = (name) =>
+  getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 /** Plotly reads its labels as markup, so text from outside goes through this. */
-export const literal = (text) => String(text).replace(/[&<>%]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+export const literal = (text) =>
+  String(text).replace(/[&<>%]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
 /** A colour of six hexadecimal digits, made see-through. */
 export const faded = (colour, opacity) =>
@@ -36,8 +38,16 @@ function themed({ xaxis, yaxis, legend, ...layout }) {
   return {
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    font: { color: themeColour("muted"), family: getComputedStyle(document.body).fontFamily, size: 12 },
-    hoverlabel: { bgcolor: themeColour("raised"), bordercolor: line, font: { color: themeColour("text") } },
+    font: {
+      color: themeColour("muted"),
+      family: getComputedStyle(document.body).fontFamily,
+      size: 12,
+    },
+    hoverlabel: {
+      bgcolor: themeColour("raised"),
+      bordercolor: line,
+      font: { color: themeColour("text") },
+    },
     margin: { l: 8, r: 8, t: 8, b: 8 },
     hovermode: "closest",
     // On a touch screen, a drag must scroll the page.
@@ -57,12 +67,22 @@ export function chart(description, traces, layout, { style, onpick } = {}) {
   const element = h(".chart", { class: style, role: "img", "aria-label": description });
   let drawn = false;
   async function draw() {
-    const Plotly = await plotly().catch(() => void (element.textContent = "The chart did not load."));
+    const Plotly = await plotly().catch(
+      () => void (element.textContent = "The chart did not load."),
+    );
     const { clientWidth: width, clientHeight: height } = element;
     if (!Plotly || !width) return;
-    await Plotly.react(element, traces, themed({ ...layout, width, height, uirevision: 1 }), CONFIG);
+    await Plotly.react(
+      element,
+      traces,
+      themed({ ...layout, width, height, uirevision: 1 }),
+      CONFIG,
+    );
     if (onpick && !drawn) {
-      element.on("plotly_click", ({ points: [{ customdata }] }) => customdata && onpick(customdata));
+      element.on(
+        "plotly_click",
+        ({ points: [{ customdata }] }) => customdata && onpick(customdata),
+      );
     }
     drawn = true;
   }

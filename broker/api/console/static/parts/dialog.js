@@ -9,7 +9,11 @@ export function openDialog(title, build) {
       resolve(result);
       dialog.close();
     };
-    const heading = h(".row.spread", h("h2", title), h("button.small", { onclick: () => close() }, "Close"));
+    const heading = h(
+      ".row.spread",
+      h("h2", title),
+      h("button.small", { onclick: () => close() }, "Close"),
+    );
     const dialog = h("dialog", { "aria-label": title }, h(".stack", heading, build(close)));
     dialog.addEventListener("close", () => {
       resolve();

@@ -20,7 +20,8 @@ export async function claim(wanted, changed) {
   changed();
 }
 
-const detail = ([name, value]) => `${words(name)} ${typeof value === "number" ? Number(value.toPrecision(3)) : value}`;
+const detail = ([name, value]) =>
+  `${words(name)} ${typeof value === "number" ? Number(value.toPrecision(3)) : value}`;
 
 /** `linked` is the state that its link carries to the object's page. */
 export function entryItem(entry, { label, colour, linked, note }, ...actions) {
@@ -57,13 +58,20 @@ export function entryItem(entry, { label, colour, linked, note }, ...actions) {
 
 export function reportButton({ object_id, band }, changed) {
   const attributes = { "aria-label": `Report on ${object_id}`, "data-key": `report ${object_id}` };
-  return actionButton("Report", async () => (await report(object_id, band)) && changed(), attributes);
+  return actionButton(
+    "Report",
+    async () => (await report(object_id, band)) && changed(),
+    attributes,
+  );
 }
 
 export function claimItem({ id, object_id, observer, expires_at, entry }, look, changed) {
   const mine = observer === user();
   const release = () => send("DELETE", `followup/claims/${id}`).then(changed);
   const note = `Held by ${mine ? "you" : observer} until ${utc(expires_at)} UTC`;
-  const actions = mine && [reportButton(entry, changed), actionButton("Release", release, { "aria-label": `Release ${object_id}` })];
+  const actions = mine && [
+    reportButton(entry, changed),
+    actionButton("Release", release, { "aria-label": `Release ${object_id}` }),
+  ];
   return entryItem(entry, { label: "✓", ...look, note }, actions);
 }

@@ -6,37 +6,65 @@ import { sentence } from "../format.js";
 import { checkbox, field, menu } from "./form.js";
 
 const MATCHES = Object.entries({
-  variable: "Variable star", agn: "AGN", blazar: "Blazar", cv: "CV", galaxy: "Galaxy", star: "Star",
-  radio: "Radio", xray: "X-ray", gamma: "Gamma-ray", asteroid: "Asteroid",
+  variable: "Variable star",
+  agn: "AGN",
+  blazar: "Blazar",
+  cv: "CV",
+  galaxy: "Galaxy",
+  star: "Star",
+  radio: "Radio",
+  xray: "X-ray",
+  gamma: "Gamma-ray",
+  asteroid: "Asteroid",
 });
 const KINDS = ["optical", "moving", "trigger"].map((kind) => [kind, sentence(kind)]);
-const everyClass = () => [...[...classes.values()].map(({ id, name, depth }) => [id, name, depth]), ...TRIGGERS];
+const everyClass = () => [
+  ...[...classes.values()].map(({ id, name, depth }) => [id, name, depth]),
+  ...TRIGGERS,
+];
 
 // Each kind of field: how it is drawn, and how its text is read for the API.
-const number = (label) => ({ read: Number, draw: (name, value) => field(label, { name, value, type: "number" }) });
-const list = (text) => String(text).split(",").map((word) => word.trim());
+const number = (label) => ({
+  read: Number,
+  draw: (name, value) => field(label, { name, value, type: "number" }),
+});
+const list = (text) =>
+  String(text)
+    .split(",")
+    .map((word) => word.trim());
 const typed = (label) => ({ read: list, draw: (name, value) => field(label, { name, value }) });
 const isTrue = (text) => String(text) === "true";
 const flag = (label) => ({
   read: isTrue,
-  draw: (name, value) => h("fieldset", checkbox(label, { name, value: "true", checked: isTrue(value) })),
+  draw: (name, value) =>
+    h("fieldset", checkbox(label, { name, value: "true", checked: isTrue(value) })),
 });
 const several = (label, options) => ({
   read: list,
   draw(name, value = "") {
     const boxes = options().map(([id, words, depth]) =>
-      h("div", { "--depth": depth }, checkbox(words, { name, value: id, checked: list(value).includes(id) })),
+      h(
+        "div",
+        { "--depth": depth },
+        checkbox(words, { name, value: id, checked: list(value).includes(id) }),
+      ),
     );
     return h("fieldset", h("legend", label), h(".choices", boxes));
   },
 });
 const stored = (label) => ({
   read: String,
-  draw: (name, value, areas) => menu(label, { name, value }, [["", "None"], ...areas[name].map((id) => [id, id])]),
+  draw: (name, value, areas) =>
+    menu(label, { name, value }, [["", "None"], ...areas[name].map((id) => [id, id])]),
 });
 const labelled = {
   read: isTrue,
-  draw: (name, value) => menu("Spectroscopic type", { name, value }, [["", "Either"], ["false", "Not known"], ["true", "Known"]]),
+  draw: (name, value) =>
+    menu("Spectroscopic type", { name, value }, [
+      ["", "Either"],
+      ["false", "Not known"],
+      ["true", "Known"],
+    ]),
 };
 
 const GROUPS = {
@@ -97,9 +125,12 @@ const FIELDS = new Map(Object.values(GROUPS).flatMap(Object.entries));
 
 /** A filter for the API, from a form's values or the address. */
 export const toFilter = (values) =>
-  Object.fromEntries([...FIELDS].flatMap(([name, { read }]) => (name in values ? [[name, read(values[name])]] : [])));
+  Object.fromEntries(
+    [...FIELDS].flatMap(([name, { read }]) => (name in values ? [[name, read(values[name])]] : [])),
+  );
 
-export const toParams = (filter) => Object.fromEntries(Object.entries(filter).map(([name, value]) => [name, String(value)]));
+export const toParams = (filter) =>
+  Object.fromEntries(Object.entries(filter).map(([name, value]) => [name, String(value)]));
 
 /** The fields, filled in. `areas` names the stored watchlists and regions. */
 export const filterFields = (values, areas) =>
@@ -108,6 +139,9 @@ export const filterFields = (values, areas) =>
       "details.group",
       { open: place === 0 || Object.keys(fields).some((name) => name in values) },
       h("summary", title),
-      h(".fields", Object.entries(fields).map(([name, { draw }]) => draw(name, values[name], areas))),
+      h(
+        ".fields",
+        Object.entries(fields).map(([name, { draw }]) => draw(name, values[name], areas)),
+      ),
     ),
   );

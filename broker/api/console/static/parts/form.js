@@ -3,7 +3,8 @@
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 
-const labelled = (label, control, wide) => h("label.field", { class: wide && "wide" }, h("span", label), control);
+const labelled = (label, control, wide) =>
+  h("label.field", { class: wide && "wide" }, h("span", label), control);
 
 export function field(label, { wide, ...attributes }) {
   const step = attributes.type === "number" && "any";

@@ -10,9 +10,17 @@ const BRIEF = [
   ["Object", ({ id }) => objectLink(id)],
   ["Class", verdictChip],
   ["Mag", magnitude],
-  ["Last seen", ({ last_mjd }) => h("span", { title: `${utc(last_mjd)} UTC` }, ago(last_mjd)), "roomy"],
+  [
+    "Last seen",
+    ({ last_mjd }) => h("span", { title: `${utc(last_mjd)} UTC` }, ago(last_mjd)),
+    "roomy",
+  ],
 ];
-const FULL = [...BRIEF, ["Position", (row) => h("code", sexagesimal(row)), "roomy"], ["Survey", ({ survey }) => survey, "roomy"]];
+const FULL = [
+  ...BRIEF,
+  ["Position", (row) => h("code", sexagesimal(row)), "roomy"],
+  ["Survey", ({ survey }) => survey, "roomy"],
+];
 
 export const briefTable = (rows) => table(BRIEF, rows);
 export const fullTable = (rows, rowClass) => table(FULL, rows, rowClass);

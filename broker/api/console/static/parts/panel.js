@@ -13,7 +13,12 @@ export function failure(error, retry) {
     error.status === 401
       ? ["This broker needs a token.", "Sign in", async () => (await signIn()) && retry()]
       : [sentence(error.message), "Try again", retry];
-  return h(".state", { role: "alert" }, h("strong", headline), h("button", { onclick: act }, words));
+  return h(
+    ".state",
+    { role: "alert" },
+    h("strong", headline),
+    h("button", { onclick: act }, words),
+  );
 }
 
 export const box = (title, content, tools) =>

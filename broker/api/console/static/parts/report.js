@@ -10,18 +10,33 @@ import { field, form, menu } from "./form.js";
 import { shortName } from "./table.js";
 import { toast } from "./toast.js";
 
-const number = (label, name, attributes) => field(label, { name, type: "number", required: true, ...attributes });
+const number = (label, name, attributes) =>
+  field(label, { name, type: "number", required: true, ...attributes });
 
 const exposure = (band) => [
-  field("Time (UTC, or MJD)", { name: "mjd", value: iso(new Date()).slice(0, 19), required: true, wide: true }),
-  field("Band", { name: "band", value: band, required: true, maxlength: 8, autocapitalize: "none" }),
+  field("Time (UTC, or MJD)", {
+    name: "mjd",
+    value: iso(new Date()).slice(0, 19),
+    required: true,
+    wide: true,
+  }),
+  field("Band", {
+    name: "band",
+    value: band,
+    required: true,
+    maxlength: 8,
+    autocapitalize: "none",
+  }),
 ];
 
 /** For each kind of result: its route, its fields, and its body from their values. */
 const KINDS = {
   Detection: {
     route: "/photometry",
-    fields: (band) => [exposure(band), [number("Magnitude", "mag", { autofocus: true }), number("Error", "mag_err")]],
+    fields: (band) => [
+      exposure(band),
+      [number("Magnitude", "mag", { autofocus: true }), number("Error", "mag_err")],
+    ],
   },
   "Not seen": {
     route: "/photometry",
@@ -29,14 +44,27 @@ const KINDS = {
   },
   Type: {
     route: "/labels",
-    fields: () => [[
-      menu("Class", { name: "label", required: true, autofocus: true }, [["", "Choose…"], ...classOptions()]),
-      number("Redshift, if known", "redshift", { required: false }),
-    ]],
+    fields: () => [
+      [
+        menu("Class", { name: "label", required: true, autofocus: true }, [
+          ["", "Choose…"],
+          ...classOptions(),
+        ]),
+        number("Redshift, if known", "redshift", { required: false }),
+      ],
+    ],
   },
   Spectrum: {
     route: "/spectra",
-    fields: () => [[field("FITS, or text with wavelength and flux", { name: "file", type: "file", required: true })]],
+    fields: () => [
+      [
+        field("FITS, or text with wavelength and flux", {
+          name: "file",
+          type: "file",
+          required: true,
+        }),
+      ],
+    ],
     body: ({ file }) => file,
   },
 };
@@ -52,7 +80,9 @@ export async function report(id, band) {
   if (!(await signedIn())) return false;
   return openDialog(`Report on ${shortName(id)}`, (close) => {
     const place = h("div");
-    const tabs = Object.keys(KINDS).map((kind) => h("button", { onclick: () => choose(kind) }, kind));
+    const tabs = Object.keys(KINDS).map((kind) =>
+      h("button", { onclick: () => choose(kind) }, kind),
+    );
     function choose(kind) {
       const { route, fields, body = (values) => values } = KINDS[kind];
       async function onsubmit(values) {
@@ -60,7 +90,13 @@ export async function report(id, band) {
         close(true);
       }
       for (const tab of tabs) tab.ariaPressed = String(tab.textContent === kind);
-      fill(place, form({ submit: "Send", onsubmit }, fields(band ?? "r").map((row) => h(".fields", row))));
+      fill(
+        place,
+        form(
+          { submit: "Send", onsubmit },
+          fields(band ?? "r").map((row) => h(".fields", row)),
+        ),
+      );
     }
     choose(band ? "Detection" : "Type");
     return [h(".row", { role: "group", "aria-label": "Kind of result" }, tabs), place];

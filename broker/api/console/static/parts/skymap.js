@@ -9,7 +9,8 @@ const CROWDED = 100;
 const GALACTIC_POLE = { ra: 192.859, dec: 27.128 };
 const { sin, cos, tan, atan, sqrt, SQRT2 } = Math;
 
-const steps = (from, to, step) => Array.from({ length: (to - from) / step + 1 }, (_, i) => from + i * step);
+const steps = (from, to, step) =>
+  Array.from({ length: (to - from) / step + 1 }, (_, i) => from + i * step);
 
 function project({ ra, dec }) {
   const [half, latitude] = [((180 - ra) * RADIANS) / 2, dec * RADIANS];
@@ -24,20 +25,44 @@ function plotted(places) {
 }
 
 function backdrop() {
-  const meridians = steps(0, 360, 45).flatMap((ra) => [...steps(-90, 90, 5).map((dec) => ({ ra, dec })), null]);
-  const parallels = steps(-60, 60, 30).flatMap((dec) => [...steps(0, 360, 5).map((ra) => ({ ra, dec })), null]);
+  const meridians = steps(0, 360, 45).flatMap((ra) => [
+    ...steps(-90, 90, 5).map((dec) => ({ ra, dec })),
+    null,
+  ]);
+  const parallels = steps(-60, 60, 30).flatMap((dec) => [
+    ...steps(0, 360, 5).map((ra) => ({ ra, dec })),
+    null,
+  ]);
   const plane = steps(0, 360, 3).map((ra) => ({
     ra,
     dec: atan(-cos((ra - GALACTIC_POLE.ra) * RADIANS) / tan(GALACTIC_POLE.dec * RADIANS)) / RADIANS,
   }));
   const labels = [
     ...[90, 180, 270].map((ra) => ({ ra, dec: 0, text: `${ra / 15}h` })),
-    ...[-60, -30, 30, 60].map((dec) => ({ ra: 180, dec, text: `${dec > 0 ? "+" : "−"}${Math.abs(dec)}°` })),
+    ...[-60, -30, 30, 60].map((dec) => ({
+      ra: 180,
+      dec,
+      text: `${dec > 0 ? "+" : "−"}${Math.abs(dec)}°`,
+    })),
   ];
   return [
-    { ...plotted([...meridians, ...parallels]), mode: "lines", line: { color: themeColour("line"), width: 1 } },
-    { ...plotted(plane), mode: "lines", line: { color: themeColour("muted"), width: 1, dash: "dot" } },
-    { ...plotted(labels), mode: "text", text: labels.map(({ text }) => text), textposition: "bottom right", textfont: { size: 10 } },
+    {
+      ...plotted([...meridians, ...parallels]),
+      mode: "lines",
+      line: { color: themeColour("line"), width: 1 },
+    },
+    {
+      ...plotted(plane),
+      mode: "lines",
+      line: { color: themeColour("muted"), width: 1, dash: "dot" },
+    },
+    {
+      ...plotted(labels),
+      mode: "text",
+      text: labels.map(({ text }) => text),
+      textposition: "bottom right",
+      textfont: { size: 10 },
+    },
   ].map((trace) => ({ ...trace, hoverinfo: "skip", showlegend: false }));
 }
 
@@ -74,7 +99,10 @@ export function skyMap() {
     showlegend: true,
   };
   const onpick = (id) => (location.hash = objectAddress(id));
-  const map = chart("The objects on a map of the sky", traces([]), layout, { style: "sky", onpick });
+  const map = chart("The objects on a map of the sky", traces([]), layout, {
+    style: "sky",
+    onpick,
+  });
   map.show = (objects) => map.update(traces(objects));
   return map;
 }
