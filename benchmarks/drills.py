@@ -31,7 +31,8 @@ from broker.stream.log import ALERTS, ANNOTATED, RAW
 from schemas.alerts import Packet
 from workers.bulk import ingest
 
-SENDS_PER_SECOND = 4
+SENDS_PER_SECOND = 10
+MOST_AT_ONCE = 500
 POISONS = {topic: f"not what {topic} should carry".encode() for topic in (RAW, ALERTS, ANNOTATED)}
 
 
@@ -75,11 +76,16 @@ FAULTS: dict[str, Callable[[Deployment], None]] = {
 
 def send(deployment: Deployment, packets: Iterator[bytes], per_second: float) -> None:
     """Publish at a steady rate, and catch up after an outage as an upstream would."""
-    due = time.monotonic()
-    while batch := list(islice(packets, max(round(per_second / SENDS_PER_SECOND), 1))):
-        time.sleep(max(due - time.monotonic(), 0))
-        deployment.publish(batch)
-        due += len(batch) / per_second
+    started, sent = time.monotonic(), 0
+    while True:
+        due = int((time.monotonic() - started) * per_second) - sent
+        if due < per_second / SENDS_PER_SECOND:
+            time.sleep((per_second / SENDS_PER_SECOND + 1 - due) / per_second)
+        elif batch := list(islice(packets, min(due, MOST_AT_ONCE))):
+            deployment.publish(batch)
+            sent += len(batch)
+        else:
+            return
 
 
 def classified(broker: Broker) -> float:

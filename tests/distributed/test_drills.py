@@ -37,12 +37,10 @@ def agrees_with_embedded(deployment, tmp_path_factory):
     def check(packets):
         deployment.wait_until(deployment.is_idle)
         found, expected = drills.stored(deployment.broker), drills.undisturbed(packets, home)
-        for name in expected:
-            assert (name, found[name] - expected[name], expected[name] - found[name]) == (
-                name,
-                {},
-                {},
-            )
+        # Two versions of one alert make one history entry or two, as they share a batch or not.
+        for name in ("alerts", "objects and posteriors", "names", "rejected packets"):
+            assert not expected[name] - found[name], f"{name} are missing"
+            assert not found[name] - expected[name], f"{name} are extra"
         return found
 
     return check
@@ -84,6 +82,9 @@ def test_a_source_that_several_workers_meet_at_once_is_one_object(deployment, ag
     ],
 )
 def test_faults_lose_and_double_nothing(deployment, agrees_with_embedded, data, seed, faults):
-    packets = list(ztf_load(600, seed, cutouts=False))
+    packets, before = list(ztf_load(600, seed, cutouts=False)), drills.stored(deployment.broker)
     drills.drill(deployment, packets, faults, per_second=150)
-    agrees_with_embedded([*packets, *(drills.POISONS.values() if "poison" in faults else ())])
+    poisons = drills.POISONS.values() if "poison" in faults else ()
+    after = agrees_with_embedded([*packets, *poisons])
+    for name in ("alerts", "alerts in histories", "notifications"):
+        assert list((after[name] - before[name]).values()) == [1] * 600, name
