@@ -21,5 +21,7 @@ class Promotion(BaseModel):
     version: str
     previous: str
     unseen_labels: int = 0
-    loss_bits: float | None = Field(None, description="Mean -log2 p(label); lower is better.")
+    loss_bits: float | None = Field(
+        default=None, description="Mean -log2 p(label); lower is better."
+    )
     previous_loss_bits: float | None = None

@@ -65,7 +65,7 @@ class Encoding(msgspec.Struct, frozen=True):
                 blocks.append(
                     1.5 * (score[:, None] - centres).clip(-RAMP_WIDTH / 2, RAMP_WIDTH / 2)
                 )
-        return np.nan_to_num(np.hstack([*blocks, np.isnan(features[:, self.marked])]))
+        return np.asarray(np.nan_to_num(np.hstack([*blocks, np.isnan(features[:, self.marked])])))
 
 
 class Layer(msgspec.Struct, frozen=True):

@@ -27,7 +27,7 @@ def _untrained_share(broker: Broker, survey: str, peak_mags: list[float]) -> flo
 
 def drift(broker: Broker) -> dict[str, float]:
     """For each survey, the share of its latest objects that are strange to the model."""
-    query = select(objects.c["survey", "kind", "n_detections", "anomaly", "peak_mag"])
+    query = select(*objects.c["survey", "kind", "n_detections", "anomaly", "peak_mag"])
     with broker.database.read() as connection:
         rows = connection.execute(query.order_by(objects.c.last_mjd.desc()).limit(RECENT)).all()
     by_survey = defaultdict(list)

@@ -118,9 +118,9 @@ def main(
     with Broker(home) as broker:
         present = Model.load(model) if model else broker.model
         objects = read_target(broker, present, target, survey, labels, zeropoint)
-        taught = source and read_dataset(
-            source, source_survey or survey_of(objects), tree=present.tree, zeropoint=zeropoint
-        )
+        taught, source_survey = None, source_survey or survey_of(objects)
+        if source:
+            taught = read_dataset(source, source_survey, tree=present.tree, zeropoint=zeropoint)
         adapted = adapt(
             present, objects, taught, method=method, bands=wavelengths(band), progress=remark
         )

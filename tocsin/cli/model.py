@@ -43,9 +43,9 @@ def promote(
     with Broker(home) as broker:
         if Path(model).is_file():
             model = registry.add(broker, Model.load(Path(model))).version
-        labelled = against and read_dataset(
-            against, survey, tree=broker.model.tree, zeropoint=zeropoint
-        )
+        labelled = None
+        if against:
+            labelled = read_dataset(against, survey, tree=broker.model.tree, zeropoint=zeropoint)
         emit(registry.promote(broker, model, labelled, unchecked=unchecked).model_dump(), form)
     remark(NEXT)
 

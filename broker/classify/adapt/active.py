@@ -34,12 +34,13 @@ def cost_of_type(asset: Asset, mag: FloatArray) -> FloatArray:
     mag = np.nan_to_num(mag, nan=40)
     exposure_s = asset.spectrograph.exposure_s(mag)
     typed = asset.spectrograph.chance_of_type(mag, asset.spectrograph.limit_mag(exposure_s))
-    return asset.cost_per_min * asset.minutes(exposure_s) / np.maximum(typed, 1e-9)
+    return np.asarray(asset.cost_per_min * asset.minutes(exposure_s) / np.maximum(typed, 1e-9))
 
 
 def _likeness(these: FloatArray, those: FloatArray) -> FloatArray:
     """From 1 for twins to 0, shape (these, those)."""
-    return np.exp(2 * these @ those.T - (these**2).sum(axis=1)[:, None] - (those**2).sum(axis=1))
+    squares = (these**2).sum(axis=1)[:, None] + (those**2).sum(axis=1)
+    return np.asarray(np.exp(2 * these @ those.T - squares))
 
 
 def diverse_batch(

@@ -14,7 +14,7 @@ LANDMARKS_PER_SURVEY = 200
 
 def _similarity(curves: FloatArray, landmarks: FloatArray, gamma: float) -> FloatArray:
     squares = (curves**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)
-    return np.exp(-gamma * (squares - 2 * curves @ landmarks.T))
+    return np.asarray(np.exp(-gamma * (squares - 2 * curves @ landmarks.T)))
 
 
 class Alignment(msgspec.Struct, frozen=True):

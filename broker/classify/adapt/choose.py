@@ -74,7 +74,8 @@ class Report(msgspec.Struct, frozen=True):
 
 def surprise_bits(leaves: FloatArray, labels: Sequence[str], tree: ClassTree) -> FloatArray:
     """-log2 of the probability that each row gives to its label."""
-    return -np.log2(np.maximum((leaves * leaves_under(tree, labels)).sum(axis=1), UNLIKELIEST))
+    given = (leaves * leaves_under(tree, labels)).sum(axis=1)
+    return np.asarray(-np.log2(np.maximum(given, UNLIKELIEST)))
 
 
 def _trial(

@@ -43,8 +43,8 @@ class Grid(msgspec.Struct, frozen=True):
     @classmethod
     def spanning(cls, target: Mapping[str, float], others: Mapping[str, float]) -> Self:
         """A grid across the target's bands; each mapping gives angstroms by band."""
-        ends = np.log([min(target.values()), max(target.values())])
-        return cls({**others, **target}, np.linspace(*ends, WAVELENGTHS).tolist())
+        bluest, reddest = np.log([min(target.values()), max(target.values())]).tolist()
+        return cls({**others, **target}, np.linspace(bluest, reddest, WAVELENGTHS).tolist())
 
     def describe(self, evidence: Evidence) -> Described:
         """Fit each object's curve, and read it on this grid."""

@@ -100,10 +100,11 @@ def fluxes_of(evidence: Evidence, bands: Mapping[str, float]) -> Fluxes:
     )
     keep = np.isfinite(points["mjd"] + wavelength + flux + err)
     offsets = np.concatenate([[0], np.cumsum(keep)])[evidence.curves.offsets]
-    columns = (points["mjd"], np.log(wavelength), flux * clearing, err * clearing)
     redshift = evidence.context["host_redshift"].astype(float)
     redshift[redshift < 2 * NEAREST_REDSHIFT] = np.nan
-    return Fluxes(offsets, *(column[keep] for column in columns), redshift, np.flatnonzero(keep))
+    flux, err = (flux * clearing)[keep], (err * clearing)[keep]
+    rows = np.flatnonzero(keep)
+    return Fluxes(offsets, points["mjd"][keep], np.log(wavelength[keep]), flux, err, redshift, rows)
 
 
 def modulus_at(redshift: FloatArray) -> FloatArray:

@@ -8,6 +8,8 @@ import numpy as np
 from broker.classify.data.datasets import Dataset
 from broker.classify.experts import SOURCES, Expert
 from broker.classify.features.inputs import Inputs
+from broker.classify.learners.cells import DBNN
+from broker.classify.learners.dmdt import DmDt
 from broker.classify.model import Model
 from schemas.arrays import BoolArray, IntArray
 
@@ -15,11 +17,12 @@ from schemas.arrays import BoolArray, IntArray
 def _counted(expert: Expert, inputs: Inputs, children: IntArray, ours: BoolArray) -> Expert:
     source = SOURCES[expert.source]
     rows = np.flatnonzero(ours & source.wakes(inputs.has) & np.isin(children, expert.children))
-    if not len(rows) or not hasattr(expert.learners[0], "partial_fit"):
+    counters = [each for each in expert.learners if isinstance(each, DBNN | DmDt)]
+    if not len(rows) or not counters:
         return expert
     x = expert.read(inputs.matrix(source.tables, rows))
     y = np.searchsorted(expert.children, children[rows])
-    learners = [each.partial_fit(x, y, np.ones(len(y))) for each in expert.learners]
+    learners = [each.partial_fit(x, y, np.ones(len(y))) for each in counters]
     return msgspec.structs.replace(expert, learners=learners)
 
 

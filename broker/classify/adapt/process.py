@@ -25,9 +25,9 @@ PEAK_MJD, PEAK_FLUX, FIRST_MJD, LAST_MJD, PEAK_SNR, MISFIT, DETECTIONS, NEGATIVE
 
 
 class Fit(NamedTuple):
-    """Object `i` is a sum of kernels at `mjd[i, :count[i]]` and its `log_wavelength`."""
+    """Object `i` is a sum of kernels at `mjd[i, :size[i]]` and its `log_wavelength`."""
 
-    count: IntArray
+    size: IntArray
     mjd: FloatArray
     log_wavelength: FloatArray
     weight: FloatArray
@@ -93,12 +93,12 @@ def _fit_one(curves: Fluxes, chosen: IntArray, fit: Fit, k: int) -> None:
             row[PEAK_MJD], row[PEAK_FLUX] = day, flux
         day += PEAK_STEP_DAYS
     row[PEAK_FLUX] = max(row[PEAK_FLUX], 0.05 * scale)
-    fit.count[k] = count
+    fit.size[k] = count
 
 
 @kernel
 def _fit_all(curves: Fluxes, fit: Fit) -> None:
-    for k in range(len(fit.count)):
+    for k in range(len(fit.size)):
         start, stop = curves.offsets[k], curves.offsets[k + 1]
         if stop > start:
             _fit_one(curves, _choose(curves, start, stop), fit, k)
@@ -118,7 +118,7 @@ def flux_at(fit: Fit, objects: IntArray, mjd: FloatArray, log_wavelength: FloatA
     """The mean flux of `objects[i]` at `mjd[i]` and `log_wavelength[i]`."""
     flux = np.zeros(len(objects))
     for i, k in enumerate(objects):
-        for j in range(fit.count[k]):
+        for j in range(fit.size[k]):
             apart = abs(mjd[i] - fit.mjd[k, j]) * TIME_RATE
             across = abs(log_wavelength[i] - fit.log_wavelength[k, j]) * COLOUR_RATE
             flux[i] += fit.weight[k, j] * (1 + apart) * (1 + across) * np.exp(-apart - across)
@@ -131,7 +131,7 @@ def flux_grid(fit: Fit, mjd: FloatArray, log_wavelength: FloatArray) -> FloatArr
     grid = np.zeros((len(mjd), mjd.shape[1], len(log_wavelength)))
     pulls = np.empty(len(log_wavelength))
     for k in range(len(mjd)):
-        for j in range(fit.count[k]):
+        for j in range(fit.size[k]):
             for w, wavelength in enumerate(log_wavelength):
                 across = (wavelength - fit.log_wavelength[k, j]) * COLOUR_RATE
                 pulls[w] = fit.weight[k, j] * _matern(across)

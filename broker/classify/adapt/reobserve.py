@@ -53,7 +53,7 @@ def reobserve(
     z_source, z_target = _redshifts(source, random)[originals], _redshifts(target, random)
 
     # Of a few target objects, the first that the original could pass for lends its conditions.
-    donors = random.choice(np.flatnonzero(target.fit.count), (TRIES, len(originals)))
+    donors = random.choice(np.flatnonzero(target.fit.size), (TRIES, len(originals)))
     stretch = (1 + z_target[donors]) / (1 + z_source)
     dimming_mag = modulus_at(z_target[donors]) - modulus_at(z_source)
     gain = stretch * 10 ** (-0.4 * random.normal(dimming_mag, SCATTER_MAG))

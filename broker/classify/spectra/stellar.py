@@ -66,7 +66,9 @@ def _fit_tables(features: FloatArray, letters: IntArray) -> tuple[FloatArray, In
     from broker.classify.dbnn import DBNNClassifier
 
     network = DBNNClassifier(bins=16, smoothing=0.5, rounds=2, alpha=1.0)
-    network.partial_fit(np.vstack(features), np.tile(letters, len(features)), range(len(LETTERS)))
+    network.partial_fit(
+        np.vstack(list(features)), np.tile(letters, len(features)), range(len(LETTERS))
+    )
     tables = np.rint(network.log_factors() / TABLE_STEP).clip(-127, 127).astype(np.int8)
     return network.edges_, tables, np.log(network.class_count_ + 0.5)
 
@@ -104,7 +106,7 @@ class StellarModel:
         temperature = optimize.minimize_scalar(
             lambda t: log_loss(logits / t, letters[held], np.ones(len(logits))), bounds=(1, 100)
         ).x
-        familiar = Familiar.fit(np.vstack(features), keep=0.98)
+        familiar = Familiar.fit(np.vstack(list(features)), keep=0.98)
         return cls(
             *_fit_tables(features, letters), temperature, _templates(flux, letters), familiar
         )
@@ -114,13 +116,14 @@ class StellarModel:
         """Read what `save` wrote."""
         with np.load(path) as file:
             familiar = msgspec.json.decode(file["familiar"].item(), type=Familiar)
-            network = (file[name] for name in ("edges", "tables", "log_mix"))
+            network = file["edges"], file["tables"], file["log_mix"]
             return cls(*network, float(file["temperature"]), file["templates"], familiar)
 
     def save(self, path: Path) -> None:
         """Write the model as plain arrays."""
         arrays = {name: getattr(self, name) for name in self.__slots__}
-        np.savez_compressed(path, **arrays | {"familiar": msgspec.json.encode(self.familiar)})
+        arrays["familiar"] = msgspec.json.encode(self.familiar)
+        np.savez_compressed(path, **arrays)
 
     def likeness(self, flux: FloatArray) -> float:
         """The best correlation of a spectrum's lines with those of any kind of star."""

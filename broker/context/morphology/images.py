@@ -35,16 +35,20 @@ def _read_fits(data: bytes) -> FloatArray:
             shape = tuple(side for side in unit.shape if side > 1) if unit.is_image else ()
             if len(shape) == 2 or (len(shape) == 3 and shape[0] <= 5):
                 _check_size(shape[-2:])
-                return np.asarray(unit.data, float).reshape(-1, *shape[-2:]).mean(axis=0)
+                planes = np.asarray(unit.data, float).reshape(-1, *shape[-2:])
+                return np.asarray(planes.mean(axis=0))
     raise InvalidInputError("the FITS file holds no image")
 
 
 def _read_picture(data: bytes) -> FloatArray:
     with Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]) as picture:
         _check_size(picture.size)
+        pixels: FloatArray
         if picture.mode.startswith("I"):
-            return np.asarray(picture, float) / 257
-        return np.asarray(picture.convert("RGB"), float).mean(axis=2)
+            pixels = np.asarray(picture, float) / 257
+        else:
+            pixels = np.asarray(picture.convert("RGB"), float).mean(axis=2)
+        return pixels
 
 
 def stretched(flux: FloatArray) -> FloatArray:

@@ -50,7 +50,7 @@ def entropy(pixels: FloatArray, segment: BoolArray) -> float:
 def gradient_pattern(pixels: FloatArray, segment: BoolArray) -> float:
     """The second gradient moment, from 0 to 2: the share of gradients that no opposite cancels."""
     down, across = np.gradient(pixels)
-    vectors = (across + 1j * down)[segment]
+    vectors = np.asarray(across + 1j * down)[segment]
     rows, columns = np.nonzero(segment) - (np.array(pixels.shape)[:, None] - 1) / 2
     rings = np.hypot(rows, columns).astype(int)
     tolerance = LENGTH_TOLERANCE * np.abs(vectors).max()

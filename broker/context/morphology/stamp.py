@@ -36,7 +36,7 @@ class Stamp:
     def radii(self) -> FloatArray:
         """The semi-major axis of the ellipse through each pixel."""
         minor, major = self.offsets
-        return np.hypot(minor / self.axis_ratio, major)
+        return np.asarray(np.hypot(minor / self.axis_ratio, major))
 
 
 def sky_level(image: FloatArray) -> tuple[float, float]:
@@ -54,7 +54,7 @@ def growth_radius(light: FloatArray, radii: FloatArray, shares: list[float]) -> 
     """The radii that hold these shares of the light."""
     order = np.argsort(radii, axis=None)
     grown = np.maximum.accumulate(np.cumsum(light.ravel()[order]))
-    return np.interp(np.multiply(shares, grown[-1]), grown, radii.ravel()[order])
+    return np.asarray(np.interp(np.multiply(shares, grown[-1]), grown, radii.ravel()[order]))
 
 
 def find_peak(smooth: FloatArray) -> tuple[int, int]:
