@@ -29,6 +29,8 @@ class ApiSettings(BaseModel):
     port: int = Field(8000, ge=0, le=65535)
     public: bool = False
     """Let anyone read without a token. Without it, only loopback may."""
+    proxied: bool = False
+    """A proxy on this machine passes others' requests on, so none counts as loopback."""
     requests_per_second: float = Field(500, gt=0)
     """For each client address, with bursts of ten seconds' worth."""
 

@@ -125,6 +125,8 @@ class Header(msgspec.Struct, array_like=True):
     warnings: tuple[str, ...] = ()
     details: dict[str, Any] | None = None
     """A few small JSON values: `names`, `trigger_class`, `skymap_url`, `label`, ..."""
+    is_copy: bool = False
+    """Set by intake on another broker's copy of a known alert, which is no news."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,13 @@
 """Taking a finite run of packets through the whole pipeline, as `tocsin ingest` does."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import Receipt, take_in
+from broker.pipeline.reannotate import revisit_triggers
 from broker.pipeline.relay import Relay
+from broker.pipeline.sole import try_sole
 from broker.pipeline.topics import STAGES
 from broker.stream.sources.batch import next_batch
 from schemas.alerts import Packet, Rejection
@@ -35,3 +37,7 @@ def ingest(
             if unheld:  # no server, and so no relay
                 relay.step()
         settle(broker)
+        if role := try_sole(broker, "chores"):  # no server will show new triggers to older objects
+            with closing(role):
+                while revisit_triggers(broker, at_once=True):
+                    settle(broker)

@@ -101,10 +101,10 @@ def run(broker: Broker, name: str, open_stage: Opener, stop: threading.Event) ->
             _report(broker, name, False, str(error))
             stop.wait(backoff_s)
             backoff_s = min(2 * backoff_s, LONGEST_BACKOFF_S)
-    with suppress(UnavailableError), broker.database.write() as connection:
+    with suppress(TocsinError, OSError), broker.database.write() as connection:
         health.forget(connection, "worker", name)  # any others of its kind soon report again
 
 
 def _report(broker: Broker, name: str, ok: bool, message: str) -> None:
-    with suppress(UnavailableError), broker.database.write() as connection:
+    with suppress(TocsinError, OSError), broker.database.write() as connection:
         health.report(connection, "worker", name, ok, message)

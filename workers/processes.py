@@ -5,12 +5,13 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from broker.pipeline.broker import Broker
+from schemas.errors import UnavailableError
 from workers import logs, loop
 
 PROCESSES = (
@@ -46,6 +47,8 @@ def work(home: Path, names: Sequence[str]) -> None:
         threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
 
     with Broker(home) as broker:
+        with suppress(UnavailableError):  # an outage is waited out; a wrong setting is not
+            _ = broker.database
         threads = [
             threading.Thread(target=loop.run, args=(broker, name, opener(name), stop), name=name)
             for name in names

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
 
 from broker.api.dependencies import BrokerDep, Writer
 from broker.pipeline import alerts
@@ -56,15 +57,21 @@ def submit_packet(
     )
 
 
+class AlertQuery(BaseModel):
+    """Which alerts to list."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    object_id: Name | None = None
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    cursor: int | None = Field(None, ge=0, le=2**53)
+    token: str | None = None
+
+
 @router.get("/alerts")
-def list_alerts(
-    broker: BrokerDep,
-    object_id: Name | None = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
-    cursor: Annotated[int | None, Query(ge=0, le=2**53)] = None,
-) -> Page[AlertRecord]:
+def list_alerts(broker: BrokerDep, wanted: Annotated[AlertQuery, Query()]) -> Page[AlertRecord]:
     """Stored alerts, the most recently received first."""
-    return alerts.page(broker, object_id, limit, cursor)
+    return alerts.page(broker, wanted.object_id, wanted.limit, wanted.cursor)
 
 
 @router.get(

@@ -1,5 +1,6 @@
 """What handlers are given: the broker, and a caller who has been let in."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_address
@@ -14,6 +15,7 @@ from broker.store.tokens import Scope
 from schemas.errors import ForbiddenError, UnauthorizedError
 
 ANONYMOUS = "anonymous"
+PROXY_HEADER = re.compile("forwarded$|x-forwarded-|x-real-ip$|via$")
 
 
 async def _broker(request: Request) -> Broker:
@@ -40,7 +42,7 @@ def is_loopback(host: str | None) -> bool:
 
 def _is_local(request: Request, broker: Broker) -> bool:
     """Not through a proxy, nor from a web page that has pointed its own name at this machine."""
-    proxied = "forwarded" in request.headers or "x-forwarded-for" in request.headers
+    proxied = broker.settings.api.proxied or any(map(PROXY_HEADER.match, request.headers))
     return (
         is_loopback(broker.settings.api.host) and is_loopback(request.url.hostname) and not proxied
     )

@@ -23,7 +23,7 @@ def standing(notices: Notices, issued_mjd: Mapping[int, float]) -> list[int]:
             continue
         for citation in header.citations:
             if citation.cite == "retraction":
-                retracted.add(citation.id)
+                retracted.update((citation.id, header.source_id))
                 gone.add(digest)
             elif citation.cite == "supersedes" and citation.id != header.id:
                 events.join(header.id, citation.id)

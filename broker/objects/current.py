@@ -57,7 +57,12 @@ def current(dossiers: Dossiers) -> Current:
             curves.rows, curves.owners, len(curves), np.zeros(len(curves.rows), int)
         )
     counted = stands & (sightings.rows["kind"] != Kind.REPORT)
-    n_alerts = np.bincount(sightings.owners[counted], minlength=len(dossiers))
+    # Copies of a survey's alert differ in their digests, but not in their time and place.
+    noticed = {digest for found in dossiers.notices for digest in found}
+    places = zip(sightings.rows["mjd"].tolist(), sightings.rows["ra"].tolist(), strict=True)
+    alerts = zip(sightings.owners.tolist(), digests, places, counted.tolist(), strict=True)
+    distinct = {(i, d if d in noticed else place) for i, d, place, counts in alerts if counts}
+    n_alerts = np.bincount(np.array([i for i, _ in distinct], int), minlength=len(dossiers))
     return Current(_leads(sightings, counted), curves, notices, n_alerts)
 
 

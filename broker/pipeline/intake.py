@@ -61,7 +61,8 @@ def take_in(broker: Broker, items: Sequence[Packet | Rejection], *, again: bool 
         if not repeated:
             new.append(i)
         # Another broker's copy of a survey's alert may hold more or less, but it is the same alert.
-        repeated |= header.format in SURVEY_FORMATS and header.id in seen_ids
+        header.is_copy = not repeated and header.format in SURVEY_FORMATS and header.id in seen_ids
+        repeated |= header.is_copy
         (receipt.duplicates if repeated else receipt.accepted).append(header.id)
         seen.add((header.id, digests[i]))
         seen_ids.add(header.id)

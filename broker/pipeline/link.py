@@ -49,8 +49,10 @@ def _merge(broker: Broker, alerts: AlertBatch, links: set[Link]) -> list[str]:
     held = set(old.dossiers.sightings.rows["digest"].tolist())
     digests = alerts.sightings["digest"].tolist()
     for header, digest, place in zip(alerts.headers, digests, of_alerts.tolist(), strict=True):
-        if digest not in held and header.id not in causes.setdefault(place, []):
-            causes[place].append(header.id)
+        if digest not in held:
+            named = causes.setdefault(place, [])
+            if not header.is_copy and header.id not in named:
+                named.append(header.id)
     if not causes and not new_names:
         return found.ids
 

@@ -86,11 +86,12 @@ def sweep(broker: Broker) -> bool:
     return under_way and after is not None
 
 
-def revisit_triggers(broker: Broker) -> bool:
+def revisit_triggers(broker: Broker, *, at_once: bool = False) -> bool:
     """A chore: look again at the objects first seen in the window of a trigger that changed."""
     objects = tables.objects
     query = select(*triggers.c["object_id", "mjd", "changed_mjd"]).order_by(triggers.c.mjd)
-    query = query.where(triggers.c.changed_mjd <= now_mjd() - SETTLING_DAYS).limit(100)
+    settled_mjd = now_mjd() - (0 if at_once else SETTLING_DAYS)
+    query = query.where(triggers.c.changed_mjd <= settled_mjd).limit(100)
     with broker.database.read() as connection:
         if not (changed := connection.execute(query).all()):
             return False

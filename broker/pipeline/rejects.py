@@ -4,17 +4,19 @@ import hashlib
 from collections.abc import Sequence
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from broker.pipeline.broker import Broker
 from broker.store import bulk, health
-from broker.store.tables import alerts, rejected
+from broker.store.tables import rejected
 from broker.stream.log import REJECTED, Message
 from schemas.alerts import Packet, Rejection
 from schemas.records import RejectedPacket
 from schemas.times import from_mjd, now_mjd
 
 TEXT_LIMIT = 1000
+OF_ALERT = "alert "
+"""With its id, the origin of an alert that a later stage set aside."""
 QUOTED_BYTES = 8_000_000
 """A larger packet would not fit a message of the rejected topic, and is in the archive alone."""
 
@@ -50,31 +52,26 @@ def keep(broker: Broker, rejections: Sequence[Rejection]) -> None:
         "received_mjd": [now_mjd()] * len(new),
         "packet": broker.packets.append(data),
     }
-    quoted = [packet if len(packet) <= QUOTED_BYTES else None for packet in data]
-    fields = ("id", "origin", "reason", "data_base64")
-    broker.log.publish(
-        REJECTED,
-        [
-            Message(msgspec.json.encode(dict(zip(fields, values, strict=True))))
-            for values in zip(new, origins, reasons, quoted, strict=True)
-        ],
-    )
+    if broker.settings.kafka:  # no other program could read the embedded log
+        quoted = [packet if len(packet) <= QUOTED_BYTES else None for packet in data]
+        fields = ("id", "origin", "reason", "data_base64")
+        rows = zip(new, origins, reasons, quoted, strict=True)
+        messages = [msgspec.json.encode(dict(zip(fields, row, strict=True))) for row in rows]
+        broker.log.publish(REJECTED, [Message(message) for message in messages])
     with broker.database.write() as connection:
         bulk.insert(connection, rejected, columns, "ignore")
         health.count(connection, {"rejected": len(new)})
 
 
 def keep_alerts(broker: Broker, alert_ids: Sequence[str], reason: str) -> None:
-    """List as rejected the packets of alerts that a later stage could not process."""
-    with broker.database.read() as connection:
-        query = select(*alerts.c["id", "packet"]).where(
-            bulk.among(connection, alerts.c.id, alert_ids)
+    """List alerts that a later stage could not process. Their bytes are kept already."""
+    packets = [Packet(b"", f"{OF_ALERT}{alert_id}") for alert_id in alert_ids]
+    with broker.database.write() as connection:
+        # A retry that is under way strikes off only the rows that it read.
+        again = bulk.among(connection, rejected.c.id, list(map(identify, packets)))
+        connection.execute(
+            update(rejected).where(again).values(received_mjd=now_mjd(), reason=_storable(reason))
         )
-        rows = connection.execute(query).all()
-    packets = [Packet(broker.packets.read(reference), f"alert {name}") for name, reference in rows]
-    # Intake registers an alert just after passing it on, so the row may not be there yet.
-    unregistered = set(alert_ids) - {name for name, _ in rows}
-    packets += [Packet(b"", f"alert {name}") for name in unregistered]
     keep(broker, [Rejection(packet, reason) for packet in packets])
 
 

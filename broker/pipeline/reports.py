@@ -12,12 +12,16 @@ from broker.formats.report import FORMAT
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
 from broker.pipeline.objects import load_one
+from broker.pipeline.topics import STAGES, lag, wait_for_stages
 from schemas.alerts import Header, Origin, Packet
-from schemas.errors import InvalidInputError, NotFoundError
+from schemas.errors import InvalidInputError, NotFoundError, UnavailableError
 from schemas.reports import Measurement, Report
 from schemas.times import now_mjd
 
 CLOCK_SLACK_DAYS = 1.0
+STEM_LENGTH = 17
+"""So much of a report's id follows from its author and content."""
+WAIT_S = 5.0
 
 
 def standing(broker: Broker, name: str) -> list[Header]:
@@ -39,11 +43,12 @@ def submit(
     now = now_mjd()
     if any(point.mjd > now + CLOCK_SLACK_DAYS for point in photometry):
         raise InvalidInputError("the time of a measurement lies in the future", "mjd")
+    caught_up = not lag(broker.log, *STAGES[0])  # or else a later report may be on its way
     found = load_one(broker, name)
     content = msgspec.json.encode((author, [vars(point) for point in photometry], details))
-    stem = f"report-{hashlib.sha256(content).hexdigest()[:10]}"
+    stem = f"report-{hashlib.sha256(content).hexdigest()}"[:STEM_LENGTH]
     for latest in found.current.notices[0][-1:]:
-        if latest.id.startswith(stem):
+        if caught_up and latest.id.startswith(stem):
             return latest.id
 
     curve = found.current.curves[0]
@@ -61,17 +66,26 @@ def submit(
 
 
 def withdraw(broker: Broker, name: str, report_id: str, author: str) -> None:
-    """Take a report out of its object's evidence. Both it and the withdrawal stay on record."""
-    if report_id not in {header.id for header in standing(broker, name)}:
+    """Take a report out of the evidence, with any copy that a client's retry made of it.
+
+    Both it and the withdrawal stay on record.
+    """
+    caught_up = wait_for_stages(broker.log, WAIT_S)
+    ids = [header.id for header in standing(broker, name)]
+    if report_id not in ids and not caught_up:
+        raise UnavailableError("the workers are behind, and the report may not have arrived yet")
+    if report_id not in ids:
         raise NotFoundError(f"{name!r} has no standing report {report_id!r}", "report_id")
-    withdrawal = Report(
-        id=f"{report_id}-withdrawn",
-        object_id=report_id,
-        issued_mjd=now_mjd(),
-        author=author,
-        withdraws=report_id,
-    )
-    _send(broker, withdrawal)
+    for copy in ids:
+        if copy[:STEM_LENGTH] == report_id[:STEM_LENGTH]:
+            withdrawal = Report(
+                id=f"{copy}-withdrawn",
+                object_id=copy,
+                issued_mjd=now_mjd(),
+                author=author,
+                withdraws=copy,
+            )
+            _send(broker, withdrawal)
 
 
 def _send(broker: Broker, report: Report) -> str:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from broker.pipeline.broker import Broker
 from broker.pipeline.drift import drift, drift_notes
 from broker.pipeline.topics import STAGES, lag
-from broker.store import health, journal, tables
+from broker.store import health, journal, results, tables
 from schemas.errors import UnavailableError
 from schemas.records import Health, Status
 from schemas.times import SECONDS_PER_DAY, from_mjd, now_mjd
@@ -25,6 +25,7 @@ def status(broker: Broker) -> Status:
     with broker.database.read() as connection:
         totals = health.totals(connection)
         unrelayed_s = journal.waited_s(connection)
+        parked = results.parked(connection)
         rows = connection.execute(select(tables.health).order_by(tables.health.c.name)).all()
 
     parts: dict[str, list[Health]] = {"worker": [], "source": [], "outlet": []}
@@ -41,6 +42,9 @@ def status(broker: Broker) -> Status:
 
     if unrelayed_s > SILENT_S:
         problems.append("results are not reaching subscribers; is a chores worker running?")
+
+    if parked:
+        problems.append(f"the classifier failed on {parked} objects; its log has the cause")
 
     lags = {}
     try:

@@ -142,6 +142,9 @@ def _parse(text: str) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         url = URL.create("unknown")
+    if "@" in (url.host or ""):
+        message = "write an @ in database_url's password as %40, or give the password in PGPASSWORD"
+        raise InvalidInputError(message, "database_url")
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from broker.store import bulk, probabilities, zones
 from broker.store.database import StaleReadError
@@ -49,6 +49,14 @@ def park(connection: Connection, object_id: str) -> None:
     connection.execute(
         update(changes).where(changes.c.object_id == object_id).values(made_mjd=NEVER_MJD)
     )
+
+
+def parked(connection: Connection) -> int:
+    """How many objects are parked."""
+    query = select(func.count(changes.c.object_id.distinct())).where(
+        changes.c.made_mjd == NEVER_MJD
+    )
+    return connection.scalar(query) or 0
 
 
 def claim(connection: Connection, answered: Pending) -> None:

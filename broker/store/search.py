@@ -12,6 +12,7 @@ from broker.store.probabilities import Trees
 from broker.store.tables import names, objects
 from schemas.alerts import Kind
 from schemas.errors import InvalidInputError
+from schemas.filters import TRIGGER_CLASSES
 from schemas.search import DEFAULT_RADIUS_ARCSEC, ObjectSearch
 from schemas.tree import TREE
 
@@ -78,7 +79,8 @@ def _class_branches(
     name = wanted.class_id.lower()
     having = [tree for tree in (TREE, *trees.values()) if name in tree.parent]
     if not having:
-        if connection.scalar(select(objects.c.id).where(objects.c.class_id == name).limit(1)):
+        stored = select(objects.c.id).where(objects.c.class_id == name).limit(1)
+        if name in TRIGGER_CLASSES or connection.scalar(stored):
             return [[objects.c.class_id == name]]
         raise InvalidInputError(f"no class is called {name!r}; try {', '.join(TREE.ids)}", "class")
 

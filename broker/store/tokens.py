@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from broker.store import bulk
 from broker.store.tables import tokens
-from schemas.errors import ConflictError, NotFoundError
+from schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from schemas.times import now_mjd
 
 
@@ -31,6 +31,8 @@ def _hash(token: str) -> str:
 
 def create(connection: Connection, name: str, scope: Scope) -> str:
     """A new token, which cannot be shown again."""
+    if not (name.isprintable() and 0 < len(name) <= 100):
+        raise InvalidInputError("a token's name is 1 to 100 printable characters", "name")
     if connection.scalar(select(tokens.c.name).where(tokens.c.name == name)) is not None:
         raise ConflictError(f"there is already a token called {name!r}", "name")
     token = f"tocsin_{secrets.token_urlsafe(32)}"

@@ -12,6 +12,7 @@ from broker.pipeline.access import ensure_first_token
 from broker.simulate.packets import ztf_packet
 from broker.store import tokens
 from broker.store.tokens import Scope
+from schemas.errors import InvalidInputError
 from workers.logs import JsonFormatter
 
 
@@ -36,7 +37,10 @@ def test_reads_are_open_on_loopback_alone(embedded):
     assert (
         client(embedded).get("/v1/objects", headers={"X-Forwarded-For": "::1"}).status_code == 401
     )
-    embedded.settings.api.host = "0.0.0.0"
+    assert client(embedded).get("/v1/objects", headers={"Via": "1.1 x"}).status_code == 401
+    embedded.settings.api.proxied = True
+    assert client(embedded).get("/v1/objects").status_code == 401
+    embedded.settings.api.proxied, embedded.settings.api.host = False, "0.0.0.0"
     for url in ("/v1/objects", "/v1/status", "/metrics"):
         assert client(embedded).get(url).status_code == 401
     assert client(embedded).get("/health").status_code == 200
@@ -75,5 +79,16 @@ def test_a_client_beyond_the_rate_is_told_to_wait(embedded):
 
 def test_logs_hold_no_secrets():
     message = f"postgresql://me:hunter2@db/x /v1/stream?token=abc&a=1 tocsin_{'k' * 43}"
-    line = JsonFormatter().format(logging.makeLogRecord({"msg": message, "levelname": "ERROR", "name": "x"}))
+    line = JsonFormatter().format(
+        logging.makeLogRecord({"msg": message, "levelname": "ERROR", "name": "x"})
+    )
     assert "postgresql://***@db/x /v1/stream?token=***&a=1 ***" in line
+
+
+def test_a_new_database_gets_a_new_first_token(embedded):
+    (embedded.home / "token").write_text("for the database that was here before")
+    ensure_first_token(embedded)
+    with embedded.database.write() as connection:
+        assert tokens.holder(connection, (embedded.home / "token").read_text().strip())
+        with pytest.raises(InvalidInputError):
+            tokens.create(connection, "", Scope.WRITE)

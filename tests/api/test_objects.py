@@ -118,6 +118,7 @@ def test_searches_agree_with_brute_force(api, broker):
 
 
 def test_triggers_are_found_by_their_own_class(api, broker):
+    assert found(api, **{"class": "grb"}) == []
     feed(broker, burst_packet(5), ztf_packet())
     assert found(api, **{"class": "GRB"}) == found(api, kind="trigger") == ["swift-5"]
     assert "swift-5" not in found(api, **{"class": "supernova", "min_probability": 0})
@@ -136,6 +137,7 @@ def test_errors_name_a_code_and_the_field(api):
         ("/v1/objects/nobody/posterior", 404, "not_found", "id"),
         ("/v1/objects/a%00b", 404, "not_found", "id"),
         ("/v1/alerts/nothing", 404, "not_found", "id"),
+        ("/v1/alerts?objectid=x", 422, "invalid_input", "objectid"),
         ("/v1/nowhere", 404, "not_found", None),
     ]:
         reply = api.get(url)

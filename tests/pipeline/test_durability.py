@@ -1,21 +1,22 @@
 """Nothing acknowledged is lost, and nothing is done twice."""
 
+import subprocess
 import threading
 
 import pytest
 
-from broker.pipeline import classify, link, objects, rejects
+from broker.pipeline import classify, link, objects, rejects, reports
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
 from broker.pipeline.retry import retry_rejected
 from broker.pipeline.status import status
-from broker.simulate.packets import rubin_packet, voevent_packet, ztf_packet
+from broker.simulate.packets import burst_packet, rubin_packet, voevent_packet, ztf_packet
 from broker.store.database import Database
 from broker.stream.log import ALERTS, ANNOTATED, Message
 from schemas.alerts import Packet
 from schemas.errors import UnavailableError
-from tests.harness import feed, snapshot
-from workers import classifier
+from tests.harness import command, feed, snapshot
+from workers import bulk, classifier
 from workers.settle import settle
 
 PACKETS = [
@@ -161,3 +162,44 @@ def test_status_says_when_alerts_wait_for_a_worker(broker):
     settle(broker)
     now = status(broker)
     assert (now.ok, now.totals["accepted"], now.totals["classified"]) == (True, 1, 1)
+
+
+def test_reports_made_while_the_workers_are_behind_all_count(embedded):
+    def label(*names):
+        ids = [reports.submit(embedded, "1", "me", details={"label": name}) for name in names]
+        settle(embedded)
+        return ids
+
+    feed(embedded, PACKETS[0])
+    label("sn_ia")
+    label("cv", "sn_ia")
+    assert objects.get(embedded, "1").label == "sn_ia"
+    reports.withdraw(embedded, "1", label("tde", "tde")[-1], "me")
+    settle(embedded)
+    assert objects.get(embedded, "1").label == "sn_ia"
+
+
+def test_an_alert_that_fails_again_during_its_retry_stays_listed(embedded, monkeypatch):
+    def take_in_and_settle(*arguments, **options):
+        receipt = take_in(*arguments, **options)
+        settle(embedded)
+        return receipt
+
+    monkeypatch.setattr(classify, "load", lambda *_: 1 / 0)
+    feed(embedded, PACKETS[0])
+    monkeypatch.setattr("broker.pipeline.retry.take_in", take_in_and_settle)
+    retry_rejected(embedded)
+    assert [packet.origin for packet in rejects.latest(embedded, 10)] == ["alert 1"]
+    assert "failed on 1 objects" in status(embedded).problems[0]
+
+
+def test_a_worker_with_a_wrong_setting_fails_without_showing_it(tmp_path):
+    (tmp_path / "tocsin.toml").write_text('database_url = "postgresql://me:pa@ssword@localhost/db"')
+    done = subprocess.run(command("worker", "relay", home=tmp_path), capture_output=True, text=True)
+    assert (done.returncode, "%40" in done.stderr, "ssword@" in done.stderr) == (1, True, False)
+
+
+def test_an_ingest_alone_shows_a_trigger_to_the_objects_that_came_with_it(embedded):
+    packets = [ztf_packet(1, mjd=61_001), burst_packet(5, mjd=61_000.5)]
+    bulk.ingest(embedded, [Packet(data, "") for data in packets], lambda _: None)
+    assert objects.load_one(embedded, "1").context["trigger_credible_level"][0] < 0.5

@@ -192,3 +192,18 @@ def test_a_summary_takes_age_from_the_survey_and_rise_from_the_last_limit(embedd
     young, old = objects.get(embedded, "1"), objects.get(embedded, "2")
     assert (young.first_mjd, young.truncated, young.rise_mag_per_day) == (T, False, 0.5)
     assert (old.first_mjd, old.truncated, old.rise_mag_per_day) == (58_300, True, None)
+
+
+def test_a_retraction_counts_though_the_packet_it_cites_never_came(embedded):
+    missed = [("retraction", "ivo://nasa.gsfc.gcn/SWIFT#BAT_QuickLook_Pos_5")]
+    withdrawal = voevent_packet(
+        "ivo://nasa.gsfc.gcn/SWIFT#BAT_GRB_Pos_5-2", params={"TrigID": 5}, citations=missed
+    )
+    feed(embedded, burst_packet(5), withdrawal)
+    assert objects.get(embedded, "swift-5").retracted
+
+
+def test_a_trimmed_copy_of_an_alert_is_the_same_alert(in_every_order):
+    broker = in_every_order(ztf_packet(1), ztf_packet(1, history=[Measurement(T - 1, "r", 19)]))
+    assert (objects.get(broker, "1").n_alerts, mags(broker, "1")) == (1, [19, 18.5])
+    assert [name for step in objects.history(broker, "1") for name in step.alert_ids] == ["1"]

@@ -1,5 +1,6 @@
 """`tocsin ingest`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 from rich.console import Console
 
 from broker.formats.files import walk
+from broker.pipeline import rejects
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import Receipt
 from schemas.records import Tally
@@ -43,7 +45,11 @@ def ingest(
             tally = receipt.added_to(tally)
             progress.update(f"{tally.received:,} received")
 
+        began = datetime.now(UTC)
         bulk.ingest(broker, items, note)
+        for late in rejects.latest(broker, REJECTIONS_SHOWN):
+            if late.received_at >= began and late.origin.startswith(rejects.OF_ALERT):
+                console.print(plain(f"not queryable, {late.origin}: {late.reason}"))
     if tally.rejected > REJECTIONS_SHOWN:
         remark(f"and {tally.rejected - REJECTIONS_SHOWN} more; see 'tocsin rejected list'")
     emit(tally.model_dump(), form)
