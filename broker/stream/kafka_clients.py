@@ -174,6 +174,10 @@ class Client:
             if isinstance(client, KafkaConsumer):
                 client.close(autocommit=False, timeout_ms=CLOSE_S * 1000)
             elif isinstance(client, KafkaProducer):
+                # Whatever is unsent belongs to a call that has failed. Left to flush it, `close`
+                # would time out before it had stopped the thread that sends.
+                client._sender.force_close()
+                client._sender.join(CLOSE_S)
                 client.close(CLOSE_S)
             else:
                 client.close()
