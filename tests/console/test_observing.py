@@ -111,6 +111,7 @@ def test_an_objects_page_has_its_images_packets_spectrum_and_pin(page, served, t
     page.visit(f"#/object/{name}")
     assert panel(page, "Cutouts").locator("img").first.evaluate("img => img.naturalWidth") > 20
     expect(panel(page, "Evidence")).to_contain_text("Periodic")
+    expect(panel(page, "Evidence")).not_to_contain_text("same evidence")
     with page.expect_download() as download:
         panel(page, "Packets").get_by_role("button", name="Save").first.click()
     assert client.submit(download.value.path().read_bytes())["duplicates"] == 1

@@ -25,6 +25,8 @@ def seen(served, tmp_path_factory):
     # A TOM keeps its cache in the temporary folder, and its plug-ins write to the user's home.
     env = os.environ | {"TMPDIR": str(folder.parent), "HOME": str(folder.parent)}
 
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the four runs compiles the toolkit
+
     def python(*arguments, typed=""):
         command = [PYTHON, *arguments]
         done = subprocess.run(

@@ -27,9 +27,8 @@ export function archives({ findings, catalogs, triggers }) {
   );
   const silent = Map.groupBy(
     catalogs.filter(({ status }) => status !== "matched"),
-    ({ status }) => status,
+    ({ status, reason }) => sentence(words(status)) + (reason ? ` (${reason})` : ""),
   );
-  const named = ({ catalog, reason }) => (reason ? `${catalog} (${reason})` : catalog);
   return [
     h(
       "ul.voices",
@@ -39,12 +38,12 @@ export function archives({ findings, catalogs, triggers }) {
       ),
     ),
     matches.length > 0 && table(MATCHES, matches),
-    [...silent].map(([status, answers]) =>
-      h("small", `${sentence(words(status))}: ${answers.map(named).join(", ")}`),
+    [...silent].map(([why, answers]) =>
+      h("small", `${why}: ${answers.map(({ catalog }) => catalog).join(", ")}`),
     ),
-    !catalogs.length &&
+    catalogs.every(({ status }) => status === "not_asked") &&
       empty(
-        "No catalogue is installed.",
+        "No catalogue was asked.",
         "For a sensible set, run ",
         h("code", "tocsin catalog fetch starter"),
       ),

@@ -50,20 +50,20 @@ function sourcePanels(now, params, refresh) {
     panel("Light curve", curve),
     panel("Spectra", async () => spectra((await own("/spectra")).spectra), { hidden: true }),
     panel("Posterior through time", async () => history((await own("/replay")).data)),
-    panel("Archives", async () => archives(await own("/context"))),
+    panel("Evidence", async () => evidence(await own("/posterior", { explain: true })), {
+      tools: h("small", "Bits for or against"),
+    }),
     panel("Packets", () => packets(now().alerts, now().object.n_alerts, show)),
   ];
   const right = [
     panel("Class", () => (classified() ? classTree(now().object) : null)),
     panel("Follow-up", () => (classified() ? followUp(now().object, params, refresh) : null)),
     images,
-    panel("Evidence", async () => evidence(await own("/posterior", { explain: true })), {
-      tools: h("small", "Bits for or against"),
-    }),
+    panel("Archives", async () => archives(await own("/context"))),
     panel("Reports", () => reports(now().object, refresh), { hidden: true }),
     panel("Notices", () => notices(now().object.notices), { hidden: true }),
   ];
-  for (const first of [left[0], ...right.slice(0, 4)]) first.classList.add("early");
+  for (const first of [left[0], ...right.slice(0, 3)]) first.classList.add("early");
   return [left, right];
 }
 

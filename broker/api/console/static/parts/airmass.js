@@ -9,6 +9,8 @@ const J2000_MJD = 51544.5;
 const STEPS = 288;
 const SUNSET_DEG = -0.8;
 const CHART_AIRMASS = 2.6;
+const LABEL_DAYS = 0.036;
+const LABEL_AIRMASS = 0.14;
 const { sin, cos, asin, atan2 } = Math;
 
 export const RANK_COLOURS = [
@@ -44,11 +46,18 @@ export function altitude({ ra, dec }, { latitude_deg, longitude_deg }, mjd) {
 /** Without a zone, which Plotly would otherwise ignore or shift by. */
 const stamp = (mjd) => iso(mjd).slice(0, 19);
 
-function curves({ entry, label, colour }, site, times) {
+/** Its label goes as high as it can while clear of those in `labelled`, which it then joins. */
+function curves({ entry, label, colour }, site, times, labelled) {
   const airmass = (mjd) => 1 / Math.max(sin(altitude(entry, site, mjd) * RADIANS), 0.1);
   const [start, end] = [toMjd(entry.window_start), toMjd(entry.window_end)];
   const window = [start, ...times.filter((mjd) => mjd > start && mjd < end), end];
-  const best = window.reduce((a, b) => (airmass(b) < airmass(a) ? b : a));
+  const clear = (mjd) =>
+    labelled.every(
+      ([x, y]) => Math.hypot((mjd - x) / LABEL_DAYS, (airmass(mjd) - y) / LABEL_AIRMASS) > 1,
+    );
+  const highest = window.toSorted((a, b) => airmass(a) - airmass(b));
+  const best = highest.find(clear) ?? highest[0];
+  labelled.push([best, airmass(best)]);
   const through = (steps) => ({
     x: steps.map(stamp),
     y: steps.map(airmass),
@@ -124,9 +133,10 @@ export function airmassChart(targets, { site, max_airmass, max_sun_altitude_deg 
     xaxis: { title: "UTC", tickformat: "%H:%M", range: [stamp(times[0]), stamp(times.at(-1))] },
     yaxis: { range: [Math.max(CHART_AIRMASS, max_airmass + 0.2), 0.92] },
   };
+  const labelled = [];
   return chart(
     "Airmass of the top targets through the night",
-    targets.flatMap((target) => curves(target, site, times)),
+    targets.flatMap((target) => curves(target, site, times, labelled)),
     layout,
     { onpick },
   );

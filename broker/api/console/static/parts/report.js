@@ -99,6 +99,6 @@ export async function report(id, band) {
       );
     }
     choose(band ? "Detection" : "Type");
-    return [h(".row", { role: "group", "aria-label": "Kind of result" }, tabs), place];
+    return [h(".tabs", { role: "group", "aria-label": "Kind of result" }, tabs), place];
   });
 }
