@@ -3,6 +3,8 @@
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 from schemas.errors import TocsinError
 
@@ -53,6 +55,7 @@ def usage() -> str:
 
 def run() -> None:
     """Run the command that the arguments name."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     arguments = sys.argv[1:]
     if arguments[:1] == ["--version"]:
         print(import_module("importlib.metadata").version("tocsin"))
