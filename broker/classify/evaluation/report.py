@@ -61,6 +61,7 @@ def _draw_reliability(axes: Axes, score: Score) -> None:
     axes.plot((0, 1), (0, 1), ":", color="grey")
     axes.errorbar(stated, right, np.sqrt(stated * (1 - stated) / counts), marker="o")
     axes.set(xlabel="probability of the top class", ylabel="share right", title="Reliability")
+    axes.set_ylim(0, 1.03)
 
 
 def _details(score: Score) -> str:

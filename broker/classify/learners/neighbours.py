@@ -30,20 +30,23 @@ class Neighbours(Learner, frozen=True):
 
 @kernel
 def _vote(z: FloatArray, stored: FloatArray, votes: FloatArray, nearest: int) -> FloatArray:
-    sums, best = np.zeros((len(z), votes.shape[1])), np.empty(nearest + 1)
+    sums, best = np.zeros((len(z), votes.shape[1])), np.empty(nearest)
     for i in range(len(z)):
         distance = np.zeros(stored.shape[1], np.float32)
         for f in range(len(stored)):
+            value, row = z[i, f], stored[f]
             for j in range(len(distance)):
-                distance[j] += (z[i, f] - stored[f, j]) ** 2
-        best[:] = np.inf
+                distance[j] += (value - row[j]) * (value - row[j])
+        best[:] = reach = np.inf
         for j in range(len(distance) if nearest else 0):
-            place = nearest
-            while place and distance[j] < best[place - 1]:
-                best[place], place = best[place - 1], place - 1
-            best[place] = distance[j]
+            if distance[j] < reach:
+                place = nearest - 1
+                while place and distance[j] < best[place - 1]:
+                    best[place], place = best[place - 1], place - 1
+                best[place] = distance[j]
+                reach = best[-1]
         for j in range(len(distance)):
-            if not nearest or distance[j] <= best[nearest - 1]:
+            if distance[j] <= reach:
                 pull = 1.0 if nearest else np.exp(-0.5 * distance[j] / len(stored))
                 for c in range(votes.shape[1]):
                     sums[i, c] += pull * votes[j, c]

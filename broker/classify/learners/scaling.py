@@ -44,7 +44,7 @@ class Scaler(msgspec.Struct, frozen=True):
     def __call__(self, x: FloatArray) -> FloatArray:
         """The scaled features, then the flags."""
         scaled = np.empty((len(x), len(self.features) + len(self.flagged)), np.float32)
-        _scale(x, self.features, self.knots, self.flagged, scaled)
+        _scale(x, self.features, self.knots.T.copy(), self.flagged, scaled)
         return scaled
 
 
@@ -52,20 +52,24 @@ class Scaler(msgspec.Struct, frozen=True):
 def _scale(
     x: FloatArray, features: IntArray, knots: FloatArray, flagged: IntArray, out: FloatArray
 ) -> None:
-    step, last = LEVELS[1] - LEVELS[0], len(LEVELS) - 1
+    """`knots` has a row for each level, so that all features are compared with it at once."""
+    step, last, size = LEVELS[1] - LEVELS[0], len(LEVELS) - 1, len(features)
+    values, counts = np.empty(size, np.float32), np.empty(size, np.int32)
     for i in range(len(x)):
-        for j in range(len(features)):
-            value, below, reached = x[i, features[j]], 0, 0
-            for k in range(len(LEVELS)):
-                below += value > knots[j, k]
-                reached += value >= knots[j, k]
-            if np.isnan(value):
+        for j in range(size):
+            values[j], counts[j] = x[i, features[j]], 0
+        for k in range(len(LEVELS)):
+            for j in range(size):
+                counts[j] += 256 * (values[j] > knots[k, j]) + (values[j] >= knots[k, j])
+        for j in range(size):
+            below, reached = counts[j] >> 8, counts[j] & 255
+            if np.isnan(values[j]):
                 out[i, j] = 0
             elif reached > below or below == 0 or below > last:
                 out[i, j] = LEVELS[0] + step * min(max((below + reached - 1) / 2, 0), last)
             else:
-                low, high = knots[j, below - 1], knots[j, below]
-                out[i, j] = LEVELS[below - 1] + step * (value - low) / (high - low)
+                low, high = knots[below - 1, j], knots[below, j]
+                out[i, j] = LEVELS[below - 1] + step * (values[j] - low) / (high - low)
         for j in range(len(flagged)):
             out[i, len(features) + j] = np.isnan(x[i, flagged[j]])
 

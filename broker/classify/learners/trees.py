@@ -63,7 +63,7 @@ def _descend(
 ) -> None:
     block, nodes = np.empty((2 * x.shape[1], BLOCK), np.float32), np.empty(BLOCK, np.uint32)
     for start in range(0, len(x), BLOCK):
-        size = min(BLOCK, len(x) - start)
+        size, totals = min(BLOCK, len(x) - start), np.zeros((sums.shape[1], BLOCK))
         for i in range(size):
             for f in range(x.shape[1]):
                 cell = x[start + i, f]
@@ -77,9 +77,12 @@ def _descend(
                     node = nodes[i]
                     nodes[i] = child[node] + np.uint32(block[column[node], i] > threshold[node])
             for j in range(value.shape[1]):
-                target = roots[tree, 2] + j
+                total = totals[roots[tree, 2] + j]
                 for i in range(size):
-                    sums[start + i, target] += value[nodes[i], j]
+                    total[i] += value[nodes[i], j]
+        for i in range(size):
+            for c in range(len(totals)):
+                sums[start + i, c] = totals[c, i]
 
 
 def pack(trees: Sequence[Tree], classes: int, votes: bool) -> Trees:
