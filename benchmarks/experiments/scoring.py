@@ -1,5 +1,6 @@
 """Cross-validation and the papers' measures."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,9 @@ Classifier = Callable[[FloatArray, IntArray, FloatArray], IntArray]
 
 def splits(y: IntArray, folds: int, seed: int) -> Iterator[tuple[IntArray, IntArray]]:
     """The training and test rows of each stratified fold."""
-    yield from StratifiedKFold(folds, shuffle=True, random_state=seed).split(y, y)
+    with warnings.catch_warnings(action="ignore"):  # of a class with fewer members than folds
+        found = list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(y, y))
+    yield from found
 
 
 def sample_of(x: FloatArray, y: IntArray, *, balanced: bool = False) -> Sample:

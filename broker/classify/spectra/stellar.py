@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage, optimize
 
 from broker.classify.familiar import Familiar
-from broker.classify.learners.cells import digitise, look_up
+from broker.classify.learners.cells import digitise, log_factors, look_up
 from broker.classify.probability import log_loss, softmax
 from broker.classify.spectra.lines import GRID, LINES, resample, spectral_features
 from broker.classify.spectra.reading import Spectrum
@@ -69,7 +69,8 @@ def _fit_tables(features: FloatArray, letters: IntArray) -> tuple[FloatArray, In
     network.partial_fit(
         np.vstack(list(features)), np.tile(letters, len(features)), range(len(LETTERS))
     )
-    tables = np.rint(network.log_factors() / TABLE_STEP).clip(-127, 127).astype(np.int8)
+    factors = log_factors(network.counts_, network.weights_, network.smoothing)
+    tables = np.rint(factors / TABLE_STEP).clip(-127, 127).astype(np.int8)
     return network.edges_, tables, np.log(network.class_count_ + 0.5)
 
 

@@ -43,12 +43,11 @@ def _read_fits(data: bytes) -> FloatArray:
 def _read_picture(data: bytes) -> FloatArray:
     with Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]) as picture:
         _check_size(picture.size)
-        pixels: FloatArray
         if picture.mode.startswith("I"):
             pixels = np.asarray(picture, float) / 257
         else:
             pixels = np.asarray(picture.convert("RGB"), float).mean(axis=2)
-        return pixels
+        return np.asarray(pixels)
 
 
 def stretched(flux: FloatArray) -> FloatArray:
