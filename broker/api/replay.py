@@ -2,7 +2,7 @@
 
 import numpy as np
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from broker.api.dependencies import BrokerDep, ObjectName
 from broker.pipeline.assess import assess, load
