@@ -1,6 +1,7 @@
 """Each feature through each interface, on homes of three sizes: python -m benchmarks.interfaces.
 
-A figure is in ms, after one call to warm up; for REST, the median of five. A command's includes starting Python.
+A figure is in ms, after one call to warm up; for REST it is the median of five.
+A command's includes starting Python.
 """
 
 import statistics
