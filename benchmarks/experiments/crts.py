@@ -1,10 +1,11 @@
 """The labelled CRTS light curves, as rows of the cascade's features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from broker.classify.data.cuts import detection_mjd
 from broker.classify.data.datasets import Dataset, read_dataset
 from broker.classify.features.inputs import Inputs
 from schemas.arrays import FloatArray, IntArray
@@ -26,14 +27,24 @@ def features(evidence: Evidence, tables: tuple[str, ...]) -> FloatArray:
     return Inputs(evidence).matrix(tables, np.arange(len(evidence)))
 
 
+def with_event(dataset: Dataset) -> Dataset:
+    """Without the curves that end before their object's discovery."""
+    assert dataset.discovery_mjd is not None
+    last_mjd = detection_mjd(dataset.evidence.curves, len(dataset.evidence.curves.rows))
+    return dataset.take(np.flatnonzero(last_mjd >= dataset.discovery_mjd))
+
+
 def whole_curves(
-    data: Path, transients: Sequence[str], periodic: Sequence[str], tables: tuple[str, ...]
+    data: Path,
+    transients: Sequence[str],
+    periodic: Sequence[str],
+    describe: Callable[[Evidence], FloatArray],
 ) -> tuple[FloatArray, IntArray]:
     """Features, and each row's place among the transient classes and then the periodic ones."""
     folder, classes = data / "lightcurves", [*transients, *periodic]
     parts = (
-        of_classes(read_dataset(folder / "crts-transients"), transients),
+        with_event(of_classes(read_dataset(folder / "crts-transients"), transients)),
         of_classes(read_dataset(folder / "crts-periodic-south"), periodic, MOST_PERIODIC),
     )
     y = np.array([classes.index(label or "") for part in parts for label in part.labels])
-    return np.vstack([features(part.evidence, tables) for part in parts]), y
+    return np.vstack([describe(part.evidence) for part in parts]), y

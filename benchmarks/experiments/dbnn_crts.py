@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from broker.classify.data.cuts import cut_at, detection_mjd
+from broker.classify.data.cuts import cut_at
 from broker.classify.data.datasets import read_dataset
 
-from .crts import features, of_classes
+from .crts import features, of_classes, with_event
 from .scoring import completeness, contamination, held_out, learner, percent, show
 
 PUBLISHED = {"cv": 63.9, "supernova": 74.3, "blazar": 55.6, "quasar": 76.9, "flare": 25.0}
@@ -16,11 +16,11 @@ PUBLISHED = {"cv": 63.9, "supernova": 74.3, "blazar": 55.6, "quasar": 76.9, "fla
 
 def run(data: Path, runs: int) -> dict[str, float]:
     """Five folds, leaving out the curves that end before their discovery."""
-    objects = of_classes(read_dataset(data / "lightcurves/crts-transients"), list(PUBLISHED))
+    transients = read_dataset(data / "lightcurves/crts-transients")
+    objects = with_event(of_classes(transients, list(PUBLISHED)))
     assert objects.discovery_mjd is not None
     evidence = cut_at(objects.evidence, objects.discovery_mjd + 1)
-    reached = detection_mjd(objects.evidence.curves, 10**9) >= objects.discovery_mjd
-    rows = np.flatnonzero(reached & (evidence.curves.counts > 0))
+    rows = np.flatnonzero(evidence.curves.counts)
     x = features(evidence, ("history", "sky"))[rows]
     y = np.array([list(PUBLISHED).index(objects.labels[i] or "") for i in rows])
     found = held_out(learner("dbnn"), x, y, 5, runs)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .crts import whole_curves
+from .crts import features, whole_curves
 from .scoring import completeness, held_out, learner, percent, show
 
 TRANSIENTS, PERIODIC = ("supernova", "cv", "blazar"), ("rr_lyrae", "lpv")
@@ -10,7 +10,7 @@ TRANSIENTS, PERIODIC = ("supernova", "cv", "blazar"), ("rr_lyrae", "lpv")
 
 def run(data: Path, runs: int) -> dict[str, float]:
     """Five folds. Each class has its histogram, and the bins are tuned inside each fold."""
-    x, y = whole_curves(data, TRANSIENTS, PERIODIC, ("sampled",))
+    x, y = whole_curves(data, TRANSIENTS, PERIODIC, lambda seen: features(seen, ("sampled",)))
     called_other = held_out(learner("dmdt", balanced=True), x, y, 5, runs) > 0
     figures = {
         "supernova_recall": completeness(called_other, y > 0, 0),

@@ -9,7 +9,7 @@ from broker.classify.features.inputs import column_names
 from broker.classify.learners.scaling import forward_selection
 from schemas.arrays import FloatArray, IntArray
 
-from .crts import whole_curves
+from .crts import features, whole_curves
 from .scoring import completeness, contamination, held_out, learner, sample_of, show
 
 PUBLISHED = {"blazar": (83, 13), "cv": (94, 6), "rr_lyrae": (97, 4)}
@@ -21,7 +21,7 @@ BETRAYING = ("_mag", "nights", "span", "err", "gap", "days_", "last_", "night_",
 
 def run(data: Path, runs: int) -> dict[str, float]:
     """Ten folds, with the features chosen anew inside each."""
-    x, y = whole_curves(data, ("blazar", "cv"), ("rr_lyrae",), TABLES)
+    x, y = whole_curves(data, ("blazar", "cv"), ("rr_lyrae",), lambda seen: features(seen, TABLES))
     names = np.array(column_names(TABLES))
     fair = np.array([not any(word in name for word in BETRAYING) for name in names])
     picks: Counter[str] = Counter()
