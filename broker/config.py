@@ -26,12 +26,12 @@ class ApiSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     public: bool = False
     """Let anyone read without a token. Without it, only loopback may."""
     proxied: bool = False
     """A proxy on this machine passes others' requests on, so none counts as loopback."""
-    requests_per_second: float = Field(500, gt=0)
+    requests_per_second: float = Field(default=500, gt=0)
     """For each client address, with bursts of ten seconds' worth."""
 
 

@@ -27,8 +27,8 @@ def among(
     """`column IN values`, as one parameter however many they are."""
     if connection.dialect.name == "postgresql":
         return column == any_(literal(list(values), ARRAY(column.type)))
-    listed = bindparam("listed", msgspec.json.encode(list(values)).decode(), unique=True)
-    return column.in_(_JSON_EACH.bindparams(listed))
+    listed = msgspec.json.encode(list(values)).decode()
+    return column.in_(_JSON_EACH.bindparams(bindparam("listed", listed, unique=True)))
 
 
 def columns_of(connection: Connection, query: Select[Any]) -> list[list[Any]]:

@@ -60,7 +60,7 @@ class LocalLog:
 
     def consume(self, topic: str, group: str) -> "LocalConsumer | None":
         lock = try_lock(self._home / "locks" / f"{topic}.{group}")
-        return lock and LocalConsumer(self, topic, group, lock)
+        return LocalConsumer(self, topic, group, lock) if lock else None
 
     def is_held(self, topic: str, group: str) -> bool:
         consumer = self.consume(topic, group)

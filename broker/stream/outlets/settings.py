@@ -22,9 +22,11 @@ class OutletSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    keep_days: float = Field(7, ge=0)
+    keep_days: float = Field(default=7, ge=0)
     """How far back a stream can resume."""
-    ivorn: str = Field("ivo://tocsin.local/broker", pattern=r"^ivo://[\w.~-]{3,}(/[\w.~-]+)+$")
+    ivorn: str = Field(
+        default="ivo://tocsin.local/broker", pattern=r"^ivo://[\w.~-]{3,}(/[\w.~-]+)+$"
+    )
     """Whom our VOEvents are from."""
     webhook_hosts: list[str] = []
     """`HOST`, `HOST:PORT` or `*.DOMAIN`. No webhook goes anywhere else."""
