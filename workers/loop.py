@@ -74,9 +74,12 @@ def isolating(
         if len(items) == 1:
             logger.exception("set aside an item that its stage cannot process")
             give_up(items[0], error)
-        else:
-            isolating(items[: len(items) // 2], attempt, give_up)
-            isolating(items[len(items) // 2 :], attempt, give_up)
+            return
+    else:
+        return
+    # Outside the handler, or each level's traceback would be chained to the next.
+    isolating(items[: len(items) // 2], attempt, give_up)
+    isolating(items[len(items) // 2 :], attempt, give_up)
 
 
 def run(broker: Broker, name: str, open_stage: Opener, stop: threading.Event) -> None:
