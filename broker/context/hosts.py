@@ -9,7 +9,7 @@ from broker.context.cosmology import luminosity_distance_mpc
 from broker.context.healpix import SKY_DEG2
 from broker.context.matching import Pairs, first_of_each, local_axes, match_odds
 from broker.context.meanings import by_leaf
-from schemas.arrays import FloatArray, IntArray, Records
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records
 from schemas.sky import ARCSEC_PER_RADIAN, separation_arcsec, unit_vectors
 
 THINNEST = 0.3
@@ -23,8 +23,9 @@ PROFILE = ((0.93, 0.27), (0.07, 0.8))
 """Supernovae about their hosts: the share and scale, in radii, of two exponentials."""
 HOSTS_PER_MPC3 = 0.02
 ORDINARY_SUPERNOVA_MAG = -17.0
-MOST_ODDS = 100.0
-"""Capped, because the cascade also reads the galaxy in a survey's own packet."""
+MOST_ODDS = 1000.0
+MOST_ODDS_BESIDE_PACKET = 100.0
+"""Less, where the cascade also reads the galaxy in the survey's own packet."""
 
 IN_DISK = by_leaf({"supernova": 1.0, "slsn": 0.2, "other": 0.2, "artifact": 0.05}, 0)
 AT_NUCLEUS = by_leaf({"agn|tde": 1.0, "blazar": 0.3, "artifact": 0.5}, 0)
@@ -129,15 +130,16 @@ def find_hosts(
     return Hosts(hosts, offsets, odds, redshift, distance, pooled(elliptical))
 
 
-def host_ratio(hosts: Hosts, absolute_mag: FloatArray) -> FloatArray:
+def host_ratio(hosts: Hosts, absolute_mag: FloatArray, in_packet: BoolArray) -> FloatArray:
     """Shape (hosts, leaves): the likelihood ratio from where each object lies, and how bright."""
     pairs = hosts.pairs
     row: IntArray = np.searchsorted(ABSOLUTE_MAGS[:-1], absolute_mag)
     disk = np.where(np.isnan(absolute_mag)[:, None], IN_DISK, AT_LUMINOSITY[row])
     central = match_odds(pairs.separation_arcsec, pairs.error_arcsec, pairs.density_deg2)
     central = np.where(pairs.coincide, central * _share_listed(pairs.density_deg2), 0)
-    in_disk = np.minimum(hosts.odds, MOST_ODDS)[:, None] * disk
-    ratio: FloatArray = 1 + in_disk + np.minimum(central, MOST_ODDS)[:, None] * AT_NUCLEUS
+    most = np.where(in_packet, MOST_ODDS_BESIDE_PACKET, MOST_ODDS)
+    in_disk = np.minimum(hosts.odds, most)[:, None] * disk
+    ratio: FloatArray = 1 + in_disk + np.minimum(central, most)[:, None] * AT_NUCLEUS
     return ratio
 
 

@@ -233,7 +233,9 @@ class Inquiry:
         context = self.context
         if self.hosts is not None:
             owner = self.hosts.pairs.owner
-            self.terms["host"] = owner, hosts.host_ratio(self.hosts, context["absolute_mag"][owner])
+            in_packet = self.sightings["survey"][owner] == b"ztf"
+            ratio = hosts.host_ratio(self.hosts, context["absolute_mag"][owner], in_packet)
+            self.terms["host"] = owner, ratio
         belongs = context["host_probability"].astype(float)
         if measured is not None:
             # Whoever sent an image of the host has chosen it.

@@ -24,7 +24,13 @@ WORDS: dict[str, dict[str, float]] = {
     # How often each class shows such a match, relative to the class that shows it most.
     "variable": {STARS: 1.0, "agn|other": 0.1, "artifact|high_proper_motion": 0.1},
     "star": {f"{STARS}|high_proper_motion|artifact": 1.0, "other": 0.3, "agn": 0.1},
-    "moving_star": {"high_proper_motion": 1.0, "artifact|flare": 0.1, "periodic|cv|other": 0.01},
+    "moving_star": {
+        "high_proper_motion": 1.0,
+        "artifact|flare": 0.1,
+        "other": 0.01,
+        "cv|eclipsing|rotator|delta_scuti": 0.002,
+        "rr_lyrae|cepheid|lpv|transient|agn": 0.0,  # too distant to be seen to move
+    },
     "radio": {"blazar": 1.0, "quasar": 0.05, "transient|other": 0.01},
     "xray": {"blazar|cv|flare": 1.0, "quasar|nova|yso|rotator": 0.3, "tde|other|eclipsing": 0.05},
     "gamma": {"blazar": 1.0, "quasar|nova": 0.02},
@@ -37,7 +43,12 @@ MISTAKEN = 0.003
 """How often an object is listed as something quite unlike it, as some supernovae are in VSX."""
 NEVER_LISTED = {"comet|asteroid": 0.0}
 """These meet a catalogued source by chance alone."""
-KIN = ((f"{STARS}|high_proper_motion|artifact|other", 0.02), ("agn", 0.05), ("agn|transient", 0.01))
+KIN = (
+    ("periodic", 0.02),
+    (f"{STARS}|high_proper_motion|artifact|other", 0.005),
+    ("agn", 0.05),
+    ("agn|transient", 0.01),
+)
 """Groups of classes within which such a mistake is commoner."""
 
 KIND_VOCABULARY = {"variable": "vsx", "cv": "vsx", "galaxy": "hubble", "tns": "tns"}
