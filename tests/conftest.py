@@ -35,9 +35,19 @@ def embedded(tmp_path):
         yield opened
 
 
-@pytest.fixture(params=["embedded", "postgres"])
+def pytest_generate_tests(metafunc):
+    """The pipeline and API tests run on Kafka and PostgreSQL; the rest only need the database."""
+    marks = metafunc.definition.iter_markers("parametrize")
+    if "broker" in metafunc.fixturenames and not any("broker" in mark.args[0] for mark in marks):
+        whole = metafunc.definition.path.parent.name in ("pipeline", "api")
+        metafunc.parametrize(
+            "broker", ["embedded", "kafka" if whole else "postgres"], indirect=True
+        )
+
+
+@pytest.fixture
 def broker(request, tmp_path):
-    """A broker on each database. Parametrize it indirectly with "kafka" for Kafka's log too."""
+    """A broker on each back end."""
     from broker.pipeline.broker import Broker
     from tests.harness import home_on
 
