@@ -56,10 +56,10 @@ def count(broker):
         return connection.scalar(select(func.count()).select_from(objects))
 
 
-def fill(broker, server, folder, wanted):
+def fill(broker, server, folder, wanted, seed):
     """Ingest until the home holds enough objects, and print the peak memory of each part."""
     missing = wanted - count(broker)
-    packets = loads.ztf_load(int(missing / (1 - loads.KNOWN_FRACTION) * 1.002), cutouts=False)
+    packets = loads.ztf_load(int(missing / (1 - loads.KNOWN_FRACTION) * 1.002), seed, cutouts=False)
     while missing > 0 and (chunk := list(containers(islice(packets, CHUNK)))):
         command = tocsin("ingest", loads.write(chunk, folder / "fill"), "--home", broker.home)
         del chunk
@@ -116,7 +116,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with serving(options.home or folder / "full") as (broker, server):
-            fill(broker, server, folder, options.objects)
+            fill(broker, server, folder, options.objects, seed - 1)
             if options.fill_only:
                 return
             queries(broker, 30, seed)

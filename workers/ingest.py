@@ -20,7 +20,8 @@ def open_stage(broker: Broker) -> Stage | None:
     consumer = broker.log.consume(RAW, "ingest")
     if consumer is None:
         return None
-    broker.reader.warm_up()
+    if broker.settings.sources or broker.settings.kafka:  # or else no packet comes this way
+        broker.reader.warm_up()
     return TopicStage(consumer, handle, BATCH_BYTES)
 
 
