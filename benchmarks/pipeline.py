@@ -95,10 +95,10 @@ def long_curves(folder):
 CASES = {
     "ztf": lambda folder: embedded(folder, "ztf", 15_000, "ZTF"),
     "burst": lambda folder: embedded(folder, "ztf", 40_000, "A burst of ZTF", 1, 10),
-    "voevent": lambda folder: embedded(folder, "voevent", 20_000, "VOEvent", first_seed=20),
     "rubin": lambda folder: embedded(
         folder, "rubin", 2000, "Rubin, a year of history", first_seed=30
     ),
+    "voevent": lambda folder: embedded(folder, "voevent", 20_000, "VOEvent", first_seed=20),
     "kafka": distributed,
     "long": long_curves,
 }

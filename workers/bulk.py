@@ -39,5 +39,5 @@ def ingest(
         settle(broker)
         if role := try_sole(broker, "chores"):  # no server will show new triggers to older objects
             with closing(role):
-                while revisit_triggers(broker, at_once=True):
-                    settle(broker)
+                revisit_triggers(broker, at_once=True)
+            settle(broker)

@@ -1,5 +1,6 @@
 """Where a trigger came from: a probability map or an error circle, read as credible levels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,8 @@ from broker.context.maps import HealpixMap, read_map
 from schemas.arrays import FloatArray, IntArray
 from schemas.errors import InvalidInputError
 from schemas.sky import separation_arcsec, unit_vectors
+
+CIRCLES_AT_ONCE = 64
 
 COUNTERPART_ERROR_DEG = 0.5 / 3600
 GBM_SYSTEMATIC_DEG = 3.7
@@ -36,12 +39,32 @@ class Circle:
     def credible_level(self, ra: FloatArray, dec: FloatArray) -> FloatArray:
         """The probability within the contour through each position."""
         centre = unit_vectors(np.array(self.ra), np.array(self.dec))
-        offset_deg = separation_arcsec(unit_vectors(ra, dec), centre) / 3600
-        return -np.expm1(-0.5 * (offset_deg / self.sigma_deg) ** 2)
+        return _gaussian_level(unit_vectors(ra, dec), centre, np.array(self.sigma_deg))
 
     def radius_deg(self, level: float) -> float:
         """The radius of a contour."""
         return float(self.sigma_deg * np.sqrt(-2 * np.log1p(-level))) if level < 1 else 180.0
+
+
+def _gaussian_level(places: FloatArray, centres: FloatArray, sigma_deg: FloatArray) -> FloatArray:
+    offset_deg = separation_arcsec(places, centres) / 3600
+    level: FloatArray = -np.expm1(-0.5 * (offset_deg / sigma_deg) ** 2)
+    return level
+
+
+def near_circles(
+    circles: Sequence[Circle], ra: FloatArray, dec: FloatArray
+) -> tuple[IntArray, IntArray, FloatArray]:
+    """Each circle and position within 3σ (98.9%) of each other, and the credible level there."""
+    lon, lat, sigma_deg = np.array([(c.ra, c.dec, c.sigma_deg) for c in circles]).reshape(-1, 3).T
+    centres, places = unit_vectors(lon, lat), unit_vectors(ra, dec)
+    least_cosine = np.cos(np.radians(np.minimum(3 * sigma_deg, 180)))[:, None] - 1e-12
+    near = np.empty((len(circles), len(places)), bool)
+    for start in range(0, len(circles), CIRCLES_AT_ONCE):
+        some = slice(start, start + CIRCLES_AT_ONCE)
+        near[some] = centres[some] @ places.T >= least_cosine[some]
+    circle, place = np.divmod(np.flatnonzero(near), len(places))
+    return circle, place, _gaussian_level(places[place], centres[circle], sigma_deg[circle])
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,9 +49,8 @@ def annotate(
         types_until_mjd=at_mjd,
         clues=_remote(broker, object_ids)[1],
     )
-    best = context["trigger_credible_level"]
-    for _, _, levels in coincidences(broker, objects):
-        best[:] = np.fmin(best, levels)
+    near = coincidences(broker, objects)
+    np.fmin.at(context["trigger_credible_level"], near.owner, near.level.astype(np.float32))
     return _version(broker, archives.version), context
 
 
@@ -72,7 +71,9 @@ def describe(broker: Broker, object_id: str, one: Current) -> Description:
             for archive in settings.remote
         ],
     )
-    for trigger_id, where, (level,) in coincidences(broker, one):
+    near = coincidences(broker, one)
+    for i, level in zip(near.trigger.tolist(), near.level.tolist(), strict=True):
+        trigger_id, where = near.triggers[i]
         best = found.values["trigger_credible_level"]
         found.values["trigger_credible_level"] = float(level if best is None else min(best, level))
         found.triggers[trigger_id] = float(level)

@@ -1,5 +1,6 @@
 """One home's resources, each opened when it is first used."""
 
+import gc
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from broker.context.archives import Archives
     from broker.formats.reader import PacketReader
 
+GC_ALLOCATIONS = 50_000
+"""A batch makes many objects and no cycles; Python would look for some after every 700."""
+
 
 class Broker:
     """Embedded and distributed differ only in what `database`, `log` and `packets` are.
@@ -25,6 +29,7 @@ class Broker:
     """
 
     def __init__(self, home: Path) -> None:
+        gc.set_threshold(GC_ALLOCATIONS)
         self.home = home.expanduser().absolute()
         try:
             self.home.mkdir(parents=True, exist_ok=True)

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from sqlalchemy import select
 
-from broker.context.skymaps import Circle, SkyMap
+from broker.context.skymaps import Circle, SkyMap, near_circles
 from broker.context.triggers import EARLY_DAYS, WINDOW_DAYS, Localisation, localise
 from broker.objects.current import Current
 from broker.pipeline.broker import Broker
 from broker.store import alerts, bulk
 from broker.store.context import triggers
 from schemas.alerts import Kind, Origin
-from schemas.arrays import FloatArray
+from schemas.arrays import FloatArray, IntArray
 from schemas.errors import InvalidInputError, NotFoundError, TooLargeError
 from schemas.times import now_mjd
 from schemas.triggers import DEFAULT_LEVEL
@@ -78,28 +79,49 @@ def first_seen_mjd(objects: Current) -> FloatArray:
     return np.where((leads["kind"] == Kind.OPTICAL) & (objects.n_alerts > 0), first, np.nan)
 
 
-def coincidences(broker: Broker, objects: Current) -> list[tuple[str, Localisation, FloatArray]]:
-    """Each trigger that any object coincides with, and the credible level of each that does."""
+class Coincidences(NamedTuple):
+    """Pairs of a trigger and an object that appeared within its region and its window."""
+
+    triggers: list[tuple[str, Localisation]]
+    trigger: IntArray
+    """For each pair, a place in `triggers`."""
+    owner: IntArray
+    level: FloatArray
+
+
+def coincidences(broker: Broker, objects: Current) -> Coincidences:
+    """Every coincidence of these objects with a stored trigger."""
     first = first_seen_mjd(objects)
     first[objects.leads["mjd"] - first > FRESH_DAYS] = np.nan
-    if np.isnan(first).all():
+    fresh = np.flatnonzero(np.isfinite(first))
+    recent = _triggers_before(broker, first[fresh])
+    if not recent:
+        return Coincidences([], fresh[:0], fresh[:0], first[:0])
+
+    ra, dec = objects.leads["ra"][fresh], objects.leads["dec"][fresh]
+    regions = [region_of(broker, where)[0] for _, where in recent]
+    circles = {i: region for i, region in enumerate(regions) if isinstance(region, Circle)}
+    circle, place, level = near_circles(list(circles.values()), ra, dec)
+    parts = [(np.array(list(circles), int)[circle], fresh[place], level)]
+    for i, region in enumerate(regions):
+        if isinstance(region, SkyMap):
+            parts.append((np.full(len(fresh), i), fresh, region.credible_level(ra, dec)))
+
+    trigger, owner, level = map(np.concatenate, zip(*parts, strict=True))
+    mjd, window_days = np.array([(where.mjd or 0, where.window_days) for _, where in recent]).T
+    delay = first[owner] - mjd[trigger]
+    holds = (delay >= -EARLY_DAYS) & (delay <= window_days[trigger]) & (level <= DEFAULT_LEVEL)
+    return Coincidences(recent, trigger[holds], owner[holds], level[holds])
+
+
+def _triggers_before(broker: Broker, first_mjd: FloatArray) -> list[tuple[str, Localisation]]:
+    """The triggers that came at most the longest window before any of these times."""
+    if not len(first_mjd):
         return []
-    span = float(np.nanmin(first) - LONGEST_WINDOW_DAYS), float(np.nanmax(first) + EARLY_DAYS)
+    span = float(first_mjd.min() - LONGEST_WINDOW_DAYS), float(first_mjd.max() + EARLY_DAYS)
     query = select(*triggers.c["object_id", "mjd", "localisation"]).order_by(triggers.c.mjd)
     with broker.database.read() as connection:
         ids, times, stored = bulk.columns_of(connection, query.where(triggers.c.mjd.between(*span)))
     windows = np.add.outer([-EARLY_DAYS, LONGEST_WINDOW_DAYS], times)
-    occupied = np.diff(np.searchsorted(np.sort(first), windows), axis=0)
-
-    found = []
-    for i in np.flatnonzero(occupied).tolist():
-        trigger_id, where = ids[i], _DECODER.decode(stored[i])
-        delay = first - (where.mjd or 0)
-        timely = np.flatnonzero((delay >= -EARLY_DAYS) & (delay <= where.window_days))
-        if len(timely) and (region := region_of(broker, where)[0]):
-            levels = np.full(len(first), np.nan)
-            places = objects.leads["ra"][timely], objects.leads["dec"][timely]
-            levels[timely] = region.credible_level(*places)
-            if (inside := levels <= DEFAULT_LEVEL).any():
-                found.append((trigger_id, where, np.where(inside, levels, np.nan)))
-    return found
+    occupied = np.diff(np.searchsorted(np.sort(first_mjd), windows), axis=0)
+    return [(ids[i], _DECODER.decode(stored[i])) for i in np.flatnonzero(occupied).tolist()]

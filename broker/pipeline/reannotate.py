@@ -1,9 +1,10 @@
 """New context for stored objects, when the archives or a trigger have changed and they have not."""
 
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
-from sqlalchemy import bindparam, or_, select, update
+from sqlalchemy import bindparam, select, update
 
 from broker.objects.current import current
 from broker.pipeline.annotate import Errands, annotate, context_version, questions
@@ -91,17 +92,21 @@ def revisit_triggers(broker: Broker, *, at_once: bool = False) -> bool:
     objects = tables.objects
     query = select(*triggers.c["object_id", "mjd", "changed_mjd"]).order_by(triggers.c.mjd)
     settled_mjd = now_mjd() - (0 if at_once else SETTLING_DAYS)
-    query = query.where(triggers.c.changed_mjd <= settled_mjd).limit(100)
+    query = query.where(triggers.c.changed_mjd <= settled_mjd)
     with broker.database.read() as connection:
         if not (changed := connection.execute(query).all()):
             return False
         # Objects that the classifier has yet to reach have no row in `objects`.
         object_ids = set(connection.scalars(select(tables.changes.c.object_id)))
-        windows = [
-            objects.c.first_mjd.between(x.mjd - 1, x.mjd + LONGEST_WINDOW_DAYS) for x in changed
-        ]
-        recent = select(objects.c.id).where(objects.c.last_mjd >= changed[0].mjd - 1, or_(*windows))
-        object_ids.update(connection.scalars(recent.where(objects.c.kind == Kind.OPTICAL.value)))
+        times = np.array([row.mjd for row in changed])
+        recent = select(*objects.c["id", "first_mjd"]).where(
+            objects.c.last_mjd >= changed[0].mjd - 1,
+            objects.c.first_mjd.between(changed[0].mjd - 1, changed[-1].mjd + LONGEST_WINDOW_DAYS),
+            objects.c.kind == Kind.OPTICAL.value,
+        )
+        ids, first_mjd = bulk.columns_of(connection, recent)
+    latest_before = times[np.searchsorted(times - 1, first_mjd, "right") - 1]
+    object_ids.update(compress(ids, first_mjd - latest_before <= LONGEST_WINDOW_DAYS))
     ordered = sorted(object_ids)
     for start in range(0, len(ordered), BATCH):
         reannotate(broker, ordered[start : start + BATCH])
@@ -111,4 +116,4 @@ def revisit_triggers(broker: Broker, *, at_once: bool = False) -> bool:
     with broker.database.write() as connection:
         done = [{"id": row.object_id, "at": row.changed_mjd} for row in changed]
         connection.execute(update(triggers).where(unchanged).values(changed_mjd=None), done)
-    return True
+    return False  # triggers that came meanwhile wait a turn, and are then taken together

@@ -54,8 +54,7 @@ def listed(broker, name="S251121a"):
 
 def flagged(broker):
     """The objects whose stored context names a trigger, once the chores have caught up."""
-    while reannotate.revisit_triggers(broker):
-        pass
+    reannotate.revisit_triggers(broker)
     found = [objects.load_one(broker, str(candid)) for candid in range(1, 6)]
     return [x.ids[0] for x in found if np.isfinite(x.context["trigger_credible_level"][0])]
 
