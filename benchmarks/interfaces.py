@@ -21,7 +21,7 @@ from schemas.times import from_mjd
 from tests.console.browser import CHROMIUM, chromium, settled
 from tocsin import Client
 
-SIZES = (500, 5000, 50_000)
+SIZES = (200, 2000, 20_000)
 AT = from_mjd(loads.START_MJD + 0.25).isoformat()
 
 

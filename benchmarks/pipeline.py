@@ -48,7 +48,7 @@ def throughput(broker, folder, kind, count, title, runs=RUNS, first_seed=1):
 
 
 def embedded(folder, kind, count, title, runs=RUNS, first_seed=1):
-    with serving(folder / "home") as (broker, _):
+    with serving(folder / kind) as (broker, _):
         throughput(broker, folder, kind, count, title, runs, first_seed)
 
 
@@ -98,7 +98,7 @@ CASES = {
     "rubin": lambda folder: embedded(
         folder, "rubin", 2000, "Rubin, a year of history", first_seed=30
     ),
-    "voevent": lambda folder: embedded(folder, "voevent", 20_000, "VOEvent", first_seed=20),
+    "voevent": lambda folder: embedded(folder, "voevent", 10_000, "VOEvent", first_seed=20),
     "kafka": distributed,
     "long": long_curves,
 }

@@ -1,6 +1,7 @@
 """The chores worker: whatever must be done now and then, away from the alerts' path."""
 
 import logging
+import os
 import time
 from collections.abc import Callable
 
@@ -13,6 +14,9 @@ from workers import remote, sources
 from workers.loop import Stage
 
 logger = logging.getLogger(__name__)
+
+NICENESS = 15
+"""Chores give way to the alerts. On Linux this lowers only their own thread."""
 
 
 def _fold_counters(broker: Broker) -> bool:
@@ -35,6 +39,8 @@ CHORES: dict[Callable[[Broker], bool], float] = {
 def open_stage(broker: Broker) -> Stage | None:
     """Become the one worker that does the chores."""
     role = try_sole(broker, "chores")
+    if role:
+        os.nice(max(NICENESS - os.nice(0), 0))
     return _Chores(broker, role) if role else None
 
 
