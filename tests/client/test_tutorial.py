@@ -23,6 +23,7 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
     env = {name: value for name, value in os.environ.items() if not name.startswith("TOCSIN_")}
     env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "no_proxy": "*"}
+    env["COLUMNS"] = "60"  # a narrow terminal must not cost the reader a column
     start, setup, *_ = examples("tutorial.md", "sh")
 
     def bash(script):
