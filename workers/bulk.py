@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from functools import partial
 
 from broker.pipeline.broker import Broker
-from broker.pipeline.intake import Receipt, take_in
+from broker.pipeline.intake import Receipt, take_in_each
 from broker.pipeline.reannotate import revisit_triggers
 from broker.pipeline.relay import Relay
 from broker.pipeline.sole import try_sole
@@ -24,9 +25,8 @@ def ingest(
     """Return once every alert is queryable, whether or not workers were running."""
     with ExitStack() as stack:
         accepted, unheld, relay = 0, None, Relay(broker)
-        remaining = iter(items)
-        while batch := next_batch(remaining):
-            receipt = take_in(broker, batch)
+        batches = iter(partial(next_batch, iter(items)), [])
+        for receipt in take_in_each(broker, batches):
             on_receipt(receipt)
             accepted += len(receipt.accepted)
             if unheld is None and accepted >= OWN_PROCESSES_FROM:

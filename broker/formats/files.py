@@ -34,7 +34,7 @@ _DAMAGE = (
     ValueError,
     RecursionError,
 )
-_SMALL_FILE_BYTES = 256 * 1024
+_READ_AT_ONCE_BYTES = 8 * limits.MIB
 _HEADERS_BYTES = limits.MIB
 
 
@@ -81,7 +81,7 @@ def _file(path: str) -> Found:
     try:
         with open(path, "rb", buffering=0) as raw:  # noqa: PTH123
             size = os.fstat(raw.fileno()).st_size
-            if 0 < size <= _SMALL_FILE_BYTES:
+            if 0 < size <= _READ_AT_ONCE_BYTES:
                 data = raw.read(size)
                 if not (data.startswith(_COMPRESSED) or data.startswith(_TAR_MAGIC, _TAR_MAGIC_AT)):
                     yield Packet(data, _shown(path))
