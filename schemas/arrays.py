@@ -89,9 +89,9 @@ class Ragged:
 
     def pack(self) -> list[bytes]:
         """Each group as bytes."""
-        data = self.rows.tobytes()
+        data = np.ascontiguousarray(_opaque(self.rows)).view(np.uint8).data
         edges = (self.offsets * self.rows.dtype.itemsize).tolist()
-        return [data[edges[i] : edges[i + 1]] for i in range(len(self))]
+        return [data[edges[i] : edges[i + 1]].tobytes() for i in range(len(self))]
 
     def take(self, groups: IntArray) -> Self:
         """These groups, in this order."""
@@ -102,5 +102,7 @@ class Ragged:
 
     def where(self, keep: BoolArray) -> Self:
         """The same groups, with only the rows that `keep` marks."""
+        if keep.all():
+            return self
         kept_before = np.concatenate([[0], np.cumsum(keep)])
         return type(self)(take(self.rows, keep), kept_before[self.offsets])

@@ -38,14 +38,12 @@ class Survey:
         offsets = table.offsets
         sightings["digest"] = _digests(table, headers, offsets)
 
-        curves = Ragged(points, offsets)
         nameless = [i for i, h in enumerate(headers) if not (h.id and is_usable(h.source_id))]
         measured = np.isfinite(points["mag"]) | np.isfinite(points["limit_mag"])
         keep = measured & _is_time(points["mjd"]) & (points["band"] != b"")
         for i in np.flatnonzero(~keep[offsets[:-1]]).tolist():
             headers[i].warnings += ("the alert's own measurement is incomplete",)
-        curves = curves if keep.all() else curves.where(keep)
-        return AlertBatch.of(headers, sightings, curves), nameless
+        return AlertBatch.of(headers, sightings, Ragged(points, offsets).where(keep)), nameless
 
 
 def columns(table: Table, rows: FloatArray) -> Columns:

@@ -92,34 +92,31 @@ def best_points(points: Records, owners: IntArray, size: int, apart: IntArray) -
     """
     second = np.rint(points["mjd"] * SECONDS_PER_DAY).clip(0, 2**_SECOND_BITS - 1)
     exposure = (owners.astype(np.int64) << _SECOND_BITS) | second.astype(np.int64)
-    order = np.argsort(exposure, kind="stable")
-    exposure = exposure[order]
-    keep = _starts(exposure)
+    slot = exposure << 1 | (points["origin"] == Origin.FORCED)
+    order = np.argsort(slot, kind="stable")
+    slot = slot[order]
+    keep = _starts(slot)
 
-    # Only points that share an exposure with another need the long sort.
+    # Only points that share a slot need the long sort, and only by the columns that part them.
     shared = np.flatnonzero(~(keep & np.append(keep[1:], True)))
-    rivals = take(points, order[shared])
-    key = (
-        exposure[shared],
-        rivals["survey"].view(">u8").astype(np.uint64),
-        rivals["band"].view(">u8").astype(np.uint64),
-        rivals["origin"] == Origin.FORCED,
-        apart[order[shared]],
+    rivals, later = take(points, order[shared]), ~keep[shared]
+
+    def parting(*columns: Records) -> list[Records]:
+        return [column for column in columns if (_starts(column) & later).any()]
+
+    survey, band = (rivals[name].view(">u8").astype(np.uint64) for name in ("survey", "band"))
+    key = [slot[shared], *parting(survey, band, apart[order[shared]])]
+    rank = parting(
+        rivals["origin"], -rivals["issued_mjd"], rivals["alert_digest"], np.isnan(rivals["mag"])
     )
-    rank = (
-        rivals["origin"],
-        -rivals["issued_mjd"],
-        rivals["alert_digest"],
-        np.isnan(rivals["mag"]),
-    )
-    within = np.lexsort((*key, *rank)[::-1])
+    within = np.lexsort([*key, *rank][::-1])
     order[shared] = order[shared][within]
     keep[shared] = _starts(*(column[within] for column in key))
 
     kept = take(points, order[keep])
     if len(kept):
         kept["known_mjd"] = np.fmin.reduceat(points["known_mjd"][order], np.flatnonzero(keep))
-    return Ragged.from_counts(kept, np.bincount(exposure[keep] >> _SECOND_BITS, minlength=size))
+    return Ragged.from_counts(kept, np.bincount(slot[keep] >> _SECOND_BITS + 1, minlength=size))
 
 
 def _starts(*columns: Records) -> BoolArray:
