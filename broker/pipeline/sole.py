@@ -44,5 +44,5 @@ def try_sole(broker: Broker, name: str) -> SoleRole | None:
         session.execution_options(isolation_level="AUTOCOMMIT")
         if not session.scalar(select(func.pg_try_advisory_lock(lock_key(name)))):
             return None
-        held.callback(session.invalidate)  # the lock goes with the session, not back to the pool
+        session.detach()  # it takes no place in the pool, and the lock ends when it is closed
         return SoleRole(held.pop_all(), session)

@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from broker.store import migrations
-from schemas.errors import InvalidInputError, UnavailableError
+from schemas.errors import InvalidInputError, TooLargeError, UnavailableError
 
 T = TypeVar("T")
 
@@ -28,7 +28,12 @@ LOST_RACE = ("23505", "40001", "40P01")
 """PostgreSQL's unique violation, serialisation failure and deadlock."""
 READ_ONLY = "25006"
 """A write reached a standby, as it does on connections made before a failover."""
-LIBPQ_TIMEOUTS = {
+BEYOND_A_LIMIT = "54"
+"""The class of such errors as a key too long for its index, which no waiting cures."""
+OPERATORS_FAULTS = (READ_ONLY, "25P03", "25P04", "42501", "XX001", "XX002")
+"""Also the timeouts of a transaction, a missing grant and damaged files: no alert causes them."""
+LIBPQ_OPTIONS = {
+    "client_encoding": "UTF8",
     "connect_timeout": 10,
     # Left alone, libpq waits for over two hours on a link that has silently died.
     "keepalives_idle": 30,
@@ -69,8 +74,10 @@ class Database:
             self.engine = create_engine(self.url, connect_args={"timeout": 60}, max_overflow=-1)
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
-            self.engine = create_engine(self.url, pool_pre_ping=True, connect_args=LIBPQ_TIMEOUTS)
+            self.engine = create_engine(self.url, pool_pre_ping=True, connect_args=LIBPQ_OPTIONS)
         with self.read() as connection:
+            if not self.is_sqlite:
+                _require_utf8(connection)
             if migrations.is_current(connection):
                 return
         if self.is_sqlite:
@@ -92,15 +99,18 @@ class Database:
             raise UnavailableError("every connection to the database is busy") from error
         except (DBAPIError, driver.Error) as error:
             cause = getattr(error, "orig", error)
-            state = getattr(cause, "sqlstate", None)
+            state, problem = getattr(cause, "sqlstate", None) or "", str(cause).partition("\n")[0]
             if state in LOST_RACE or "UNIQUE constraint" in str(cause):
                 raise StaleReadError from error
             if state == READ_ONLY:
                 self.engine.dispose()
-            if state == READ_ONLY or isinstance(
-                cause, driver.OperationalError | driver.InterfaceError
+            if state.startswith(BEYOND_A_LIMIT):
+                raise TooLargeError(f"beyond a limit of the database: {problem}") from error
+            if (
+                state in OPERATORS_FAULTS
+                or isinstance(cause, driver.OperationalError | driver.InterfaceError)
+                or type(cause) is sqlite3.DatabaseError  # a damaged file
             ):
-                problem = str(cause).partition("\n")[0]
                 raise UnavailableError(
                     f"cannot use the database {self.url.database}: {problem}"
                 ) from error
@@ -151,6 +161,12 @@ def _parse(text: str) -> URL:
         return url
     message = "database_url must read postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH"
     raise InvalidInputError(message, "database_url")
+
+
+def _require_utf8(connection: Connection) -> None:
+    if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+        message = f"the database is in {encoding}; make one with createdb -E UTF8 -T template0"
+        raise InvalidInputError(message, "database_url")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:

@@ -15,6 +15,8 @@ RECENT_MINUTES = 5
 
 def report(connection: Connection, part: str, name: str, ok: bool, message: str) -> None:
     """Record, in plain words, how a worker, source or outlet is doing."""
+    # It may quote a file name or a server's reply, and PostgreSQL takes neither NUL nor surrogates.
+    message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
     row = {"part": part, "name": name, "ok": ok, "message": message, "updated_mjd": now_mjd()}
     bulk.insert(connection, health, {key: [value] for key, value in row.items()}, "replace")
 

@@ -28,7 +28,8 @@ def columns(ra: FloatArray, dec: FloatArray) -> dict[str, Any]:
 
 def within(ra: float, dec: float, radius_deg: float) -> ColumnElement[bool]:
     """The objects in a cone."""
-    centre = unit_vectors(np.array(ra), np.array(dec)).tolist()
+    # Rounded, since in PostgreSQL a square that underflows is an error.
+    centre = unit_vectors(np.array(ra), np.array(dec)).round(30).tolist()
     dx, dy, dz = (objects.c[axis] - value for axis, value in zip("xyz", centre, strict=True))
     chord = 2 * math.sin(math.radians(min(radius_deg, 180)) / 2)
     exact: ColumnElement[bool] = dx * dx + dy * dy + dz * dz <= chord**2 + 1e-24
