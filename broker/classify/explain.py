@@ -17,7 +17,7 @@ AUDIBLE_BITS = 0.05
 
 
 class Voice(msgspec.Struct):
-    """What one expert said at a node."""
+    """What the experts that read one piece of evidence said at a node."""
 
     expert: str
     bits: float
@@ -47,29 +47,26 @@ def _log2_odds(weights: FloatArray, child: int) -> float:
 
 
 def _experts(hearing: Hearing, inputs: Inputs, best: int) -> tuple[list[Voice], list[str]]:
-    """Experts are correlated, so each is credited with its weighted share of the fused evidence."""
-    voices: list[Voice] = []
-    abstained, told = [], set()
+    """Experts are correlated, so those that read one source share a voice, and its fused weight."""
     node, prior = hearing.node, hearing.prior
-    before = _log2_odds(prior[0], best)
-    silent = np.zeros_like(hearing.voices)
-    bias = node.fusion.log_ratios(silent, hearing.awake, hearing.level)
-    heard = np.zeros_like(hearing.voices)
-    speaking = np.flatnonzero(hearing.awake[:, 0])
+    readers: dict[str, list[int]] = {}
+    abstained = []
     for place, expert in sorted(enumerate(node.experts), key=lambda pair: pair[1].source):
-        name = f"{METHODS[expert.method].words} on {SOURCES[expert.source].words}"
-        if place not in speaking:
-            abstained.append(name)
-            continue
-        heard[place] = hearing.voices[place]
-        unheard = 1 - (len(voices) + 1) / len(speaking)
+        if hearing.awake[place, 0]:
+            readers.setdefault(expert.source, []).append(place)
+        else:
+            abstained.append(f"{METHODS[expert.method].words} on {SOURCES[expert.source].words}")
+    heard = np.zeros_like(hearing.voices)
+    bias = node.fusion.log_ratios(heard, hearing.awake, hearing.level)
+    voices, before, unheard = [], _log2_odds(prior[0], best), 1.0
+    for source, places in readers.items():
+        heard[places] = hearing.voices[places]
+        unheard -= len(places) / hearing.awake[:, 0].sum()
         so_far = node.fusion.log_ratios(heard, hearing.awake, hearing.level) - unheard * bias
         after = _log2_odds(node.revise(prior, so_far * hearing.trust)[0], best)
-        text = (
-            "the same evidence" if expert.source in told else evidence_words(expert.source, inputs)
-        )
-        voices.append(Voice(name, round(after - before, 2), text))
-        told.add(expert.source)
+        methods = ", ".join(METHODS[node.experts[place].method].words for place in places)
+        name = f"{methods} on {SOURCES[source].words}"
+        voices.append(Voice(name, round(after - before, 2), evidence_words(source, inputs)))
         before = after
     return voices, abstained
 

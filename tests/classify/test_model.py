@@ -138,6 +138,8 @@ def test_the_bits_of_an_explanation_add_up(model):
     moved = np.log2(posterior / (1 - posterior) * (1 - prior) / prior)
     assert sum(voice.bits for voice in verdict.voices) == pytest.approx(moved, abs=0.05)
     assert any("g−r" in voice.text for voice in verdict.voices)
+    sources = [voice.expert.partition(" on ")[2] or voice.expert for voice in verdict.voices]
+    assert len(set(sources)) == len(sources)
 
 
 def test_a_curve_like_no_class_is_anomalous(model):

@@ -12,8 +12,6 @@ const OPENED_FROM = 0.05;
 const CHARTED_FROM = 0.08;
 const EXPLAINED_FROM = 0.2;
 const AUDIBLE_BITS = 0.05;
-/** What an expert says when it read the same as the one before it. */
-const REPEATED = "the same evidence";
 
 export function classTree({ probabilities, class_id, entropy_bits, model_version }) {
   const chosen = lineage(class_id);
@@ -99,24 +97,9 @@ export function voice(bits, ...words) {
   );
 }
 
-/** One voice for each piece of evidence, however many experts read it. */
-function pooled(voices) {
-  const pools = [];
-  for (const { expert, bits, text } of voices) {
-    if (text !== REPEATED) pools.push({ text, bits: 0, experts: [] });
-    pools.at(-1).bits += bits;
-    pools.at(-1).experts.push(expert);
-  }
-  return pools;
-}
-
-/** "Forest on the light curve", "DBNN on the light curve" as "Forest, DBNN on the light curve". */
-const together = (experts) =>
-  [...experts.slice(0, -1).map((name) => name.split(" on ")[0]), experts.at(-1)].join(", ");
-
 function verdict({ node, children, favours, reached, voices, abstained }) {
   const among = classes.has(node) ? `if ${className(node)}` : "overall";
-  const loudest = pooled(voices)
+  const loudest = voices
     .filter(({ bits }) => Math.abs(bits) >= AUDIBLE_BITS)
     .sort((a, b) => Math.abs(b.bits) - Math.abs(a.bits));
   return h(
@@ -125,8 +108,8 @@ function verdict({ node, children, favours, reached, voices, abstained }) {
     reached
       ? h(
           "ul.voices",
-          loudest.map(({ experts, bits, text }) =>
-            voice(bits, h("p", sentence(text)), h("small", sentence(together(experts)))),
+          loudest.map(({ expert, bits, text }) =>
+            voice(bits, h("p", sentence(text)), h("small", sentence(expert))),
           ),
         )
       : h("p.muted", "No evidence reaches this far, so this is only the prior."),
