@@ -6,12 +6,15 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from broker.classify.features.compiling import announce_compiling
 from schemas.arrays import FloatArray, IntArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NIGHT_DAYS = 0.4
 SAME_EPOCH_DAYS = 1.6
+
+announce_compiling()
 
 
 def kernel(function: Function) -> Function:
