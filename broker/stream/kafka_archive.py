@@ -119,10 +119,11 @@ class KafkaArchive:
         if firsts:
             self.log.drop_before(PACKETS, firsts)
 
-    def drop_before(self, cutoff: datetime) -> None:
-        ends = self.log.end(PACKETS)
-        kept = self.log.offsets(PACKETS, round(cutoff.timestamp() * 1000))
-        self.log.drop_before(PACKETS, {p: ends[p] if at < 0 else at for p, at in kept.items()})
+    def drop_before(self, cutoff: datetime, topic: str = PACKETS) -> None:
+        """Drop older packets, from the archive or from another topic that quotes them."""
+        ends = self.log.end(topic)
+        kept = self.log.offsets(topic, round(cutoff.timestamp() * 1000))
+        self.log.drop_before(topic, {p: ends[p] if at < 0 else at for p, at in kept.items()})
 
     def close(self) -> None:
         self._reader.close()
