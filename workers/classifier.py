@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from broker.pipeline import rejects
 from broker.pipeline.broker import Broker
@@ -12,6 +13,7 @@ from broker.stream.log import ANNOTATED, Message
 from schemas.times import SECONDS_PER_DAY, now_mjd
 from workers.loop import Stage, TopicStage, isolating
 from workers.poison import decoded
+from workers.probe import probe
 
 BATCH_BYTES = 20_000
 BATCH_OBJECTS = 2000
@@ -31,11 +33,12 @@ def open_stage(broker: Broker) -> Stage | None:
 class _Classifier:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
+        self._probe = partial(probe, broker, "classifier")
         self._next_sweep = 0.0
         self._warm = False
 
     def handle(self, messages: list[Message]) -> None:
-        batches = decoded(self._broker, ANNOTATED, messages, list[str])
+        batches = decoded(self._broker, ANNOTATED, messages, list[str], self._probe)
         self._classify(sorted({object_id for batch in batches for object_id in batch}))
 
     def sweep(self) -> None:
@@ -55,7 +58,7 @@ class _Classifier:
         _ = self._broker.model
         for start in range(0, len(object_ids), BATCH_OBJECTS):
             batch = object_ids[start : start + BATCH_OBJECTS]
-            isolating(batch, lambda ids: classify(self._broker, ids), self._give_up)
+            isolating(batch, partial(classify, self._broker), self._give_up, self._probe)
 
     def _give_up(self, object_id: str, error: Exception) -> None:
         with self._broker.database.read() as connection:

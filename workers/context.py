@@ -13,6 +13,7 @@ from broker.stream.log import ALERTS, Message
 from schemas.alerts import AlertBatch
 from workers.loop import Stage, TopicStage, isolating
 from workers.poison import decoded
+from workers.probe import probe
 
 BATCH_BYTES = 4_000_000
 
@@ -25,7 +26,8 @@ def open_stage(broker: Broker) -> Stage | None:
 
 
 def _handle(broker: Broker, messages: list[Message]) -> None:
-    alerts = AlertBatch.concatenate(decoded(broker, ALERTS, messages, AlertBatch))
+    check = partial(probe, broker, "context")
+    alerts = AlertBatch.concatenate(decoded(broker, ALERTS, messages, AlertBatch, check))
 
     def attempt(which: Sequence[int]) -> None:
         link(broker, alerts if len(which) == len(alerts) else alerts.take(np.array(which)))
@@ -34,4 +36,4 @@ def _handle(broker: Broker, messages: list[Message]) -> None:
         rejects.keep_alerts(broker, [alerts.headers[i].id], f"the context stage failed: {error!r}")
 
     if len(alerts):
-        isolating(range(len(alerts)), attempt, give_up)
+        isolating(range(len(alerts)), attempt, give_up, check)

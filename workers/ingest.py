@@ -1,12 +1,15 @@
 """The ingest worker: from `tocsin.raw` to `tocsin.alerts`."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from broker.formats.reader import UNFORESEEN_REASON
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import Receipt, take_in
 from broker.stream.log import RAW, Message
 from schemas.alerts import Packet, Rejection
 from workers.loop import Stage, TopicStage, isolating
+from workers.probe import probe
 
 BATCH_BYTES = 32_000_000
 
@@ -27,7 +30,8 @@ def open_stage(broker: Broker) -> Stage | None:
 
 def take_in_all(broker: Broker, items: Sequence[Packet | Rejection]) -> list[Receipt]:
     """Take in a stream's batch. A packet that breaks intake is rejected, and blocks no other."""
-    receipts = []
+    receipts: list[Receipt] = []
+    check = partial(probe, broker, "ingest")
 
     def attempt(some: Sequence[Packet | Rejection]) -> None:
         receipts.append(take_in(broker, some))
@@ -36,5 +40,8 @@ def take_in_all(broker: Broker, items: Sequence[Packet | Rejection]) -> list[Rec
         packet = item if isinstance(item, Packet) else item.packet
         attempt([Rejection(packet, f"intake failed: {error!r}")])
 
-    isolating(items, attempt, give_up)
+    isolating(items, attempt, give_up, check)
+    # The reader itself turns an error that it did not foresee into a rejection.
+    if any(UNFORESEEN_REASON in r.reason for receipt in receipts for r in receipt.rejections):
+        check()
     return receipts

@@ -11,6 +11,8 @@ from broker.pipeline.broker import Broker
 from broker.store import health
 from broker.stream.log import Consumer, Message
 from schemas.errors import TocsinError, UnavailableError
+from workers import pulse
+from workers.probe import BrokenStageError
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -64,31 +66,44 @@ def isolating(
     items: Sequence[T],
     attempt: Callable[[Sequence[T]], None],
     give_up: Callable[[T, Exception], None],
+    probe: Callable[[], None],
 ) -> None:
-    """Process a batch; if that fails, its halves, until only the items at fault are left out."""
+    """Process a batch; if that fails, its halves, until only the items at fault are left out.
+
+    No item is blamed before `probe` has passed. It raises if the stage itself is broken.
+    """
     try:
         attempt(items)
     except (UnavailableError, MemoryError, OSError):
         raise  # no item's fault
     except Exception as error:
         if len(items) == 1:
+            probe()
             logger.exception("set aside an item that its stage cannot process")
             give_up(items[0], error)
             return
     else:
         return
     # Outside the handler, or each level's traceback would be chained to the next.
-    isolating(items[: len(items) // 2], attempt, give_up)
-    isolating(items[len(items) // 2 :], attempt, give_up)
+    isolating(items[: len(items) // 2], attempt, give_up, probe)
+    isolating(items[len(items) // 2 :], attempt, give_up, probe)
 
 
 def run(broker: Broker, name: str, open_stage: Opener, stop: threading.Event) -> None:
-    """Work until told to stop, finishing the batch in hand. After any failure, start afresh."""
-    backoff_s = WAIT_S
+    """Work until told to stop, finishing the batch in hand. After any failure, start afresh.
+
+    A broken stage stays out of its group until it is mended, so that its peers get its share.
+    """
+    backoff_s, failed = WAIT_S, False
+    broken: BrokenStageError | None = None
     while not stop.is_set():
         try:
+            if broken:
+                broken.probe()
+                broken = None
             stage = open_stage(broker)
             if stage is None:
+                pulse.mark(broker.home, name, True)
                 stop.wait(WAIT_S)
                 continue
             with closing(stage):
@@ -97,17 +112,24 @@ def run(broker: Broker, name: str, open_stage: Opener, stop: threading.Event) ->
                     stage.step(WAIT_S)
                     backoff_s = WAIT_S
                     if time.monotonic() > next_beat:
-                        _report(broker, name, True, "running")
-                        next_beat = time.monotonic() + HEARTBEAT_S
+                        _report(broker, name, True, "running", routine=not failed)
+                        next_beat, failed = time.monotonic() + HEARTBEAT_S, False
         except Exception as error:
-            logger.error("%s: %s", name, error, exc_info=not isinstance(error, TocsinError))
+            first_break = isinstance(error, BrokenStageError) and not broken
+            traced = first_break or not isinstance(error, TocsinError)
+            logger.error("%s: %s", name, error, exc_info=traced)
+            broken, failed = error if isinstance(error, BrokenStageError) else broken, True
             _report(broker, name, False, str(error))
             stop.wait(backoff_s)
             backoff_s = min(2 * backoff_s, LONGEST_BACKOFF_S)
+    pulse.mark(broker.home, name, False)
     with suppress(TocsinError, OSError), broker.database.write() as connection:
         health.forget(connection, "worker", name)  # any others of its kind soon report again
 
 
-def _report(broker: Broker, name: str, ok: bool, message: str) -> None:
+def _report(broker: Broker, name: str, ok: bool, message: str, *, routine: bool = False) -> None:
+    """Workers of a kind share a row, in which a routine heartbeat does not hide a peer's fault."""
+    pulse.mark(broker.home, name, ok)
     with suppress(TocsinError, OSError), broker.database.write() as connection:
-        health.report(connection, "worker", name, ok, message)
+        if not (routine and health.failed_within(connection, "worker", name, HEARTBEAT_S)):
+            health.report(connection, "worker", name, ok, message)

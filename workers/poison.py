@@ -1,5 +1,6 @@
 """Reading an internal topic, on which anyone with access to the log may have put anything."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from broker.pipeline import rejects
@@ -11,13 +12,19 @@ from schemas.alerts import Packet, Rejection
 T = TypeVar("T")
 
 
-def decoded(broker: Broker, topic: str, messages: list[Message], kind: type[T]) -> list[T]:
-    """The batches in these messages; a message that holds none is kept as rejected."""
+def decoded(
+    broker: Broker, topic: str, messages: list[Message], kind: type[T], probe: Callable[[], None]
+) -> list[T]:
+    """The batches in these messages; a message that holds none is kept as rejected.
+
+    `probe` raises if the fault is the stage's own.
+    """
     batches = []
     for message in messages:
         try:
             batches.append(wire.decode(message.value, kind))
         except (ValueError, KeyError, RecursionError) as error:
+            probe()
             reason = f"not a batch from an earlier stage: {error}"
             rejects.keep(broker, [Rejection(Packet(message.value, topic), reason)])
     return batches

@@ -8,7 +8,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from broker.store import bulk
 from broker.store.tables import counters, health
-from schemas.times import now_mjd
+from schemas.times import SECONDS_PER_DAY, now_mjd
 
 RECENT_MINUTES = 5
 
@@ -19,6 +19,12 @@ def report(connection: Connection, part: str, name: str, ok: bool, message: str)
     message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
     row = {"part": part, "name": name, "ok": ok, "message": message, "updated_mjd": now_mjd()}
     bulk.insert(connection, health, {key: [value] for key, value in row.items()}, "replace")
+
+
+def failed_within(connection: Connection, part: str, name: str, seconds: float) -> bool:
+    """Whether a part's last report is of a fault, and this recent."""
+    query = select(health.c.updated_mjd).filter_by(part=part, name=name, ok=False)
+    return (connection.scalar(query) or 0) > now_mjd() - seconds / SECONDS_PER_DAY
 
 
 def forget(connection: Connection, part: str, name: str) -> None:

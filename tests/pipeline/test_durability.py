@@ -185,7 +185,8 @@ def test_an_alert_that_fails_again_during_its_retry_stays_listed(embedded, monke
         settle(embedded)
         return receipt
 
-    monkeypatch.setattr(classify, "load", lambda *_: 1 / 0)
+    load = classify.load
+    monkeypatch.setattr(classify, "load", lambda b, ids: 1 / 0 if "ZTF26a" in ids else load(b, ids))
     feed(embedded, PACKETS[0])
     monkeypatch.setattr("broker.pipeline.retry.take_in", take_in_and_settle)
     retry_rejected(embedded)
