@@ -27,36 +27,51 @@ x-tocsin: &tocsin
     postgres:
       condition: service_healthy
 
+x-checked: &checked
+  interval: 15s
+  timeout: 25s
+  start_period: 2m # the first start compiles kernels
+
 services:
   api:
     <<: *tocsin
     command: [serve, --no-workers, --host, 0.0.0.0, --port, "8000"]
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
+      <<: *checked
       test:
         - CMD
         - python
         - -c
         - from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/ready', timeout=20)
-      interval: 15s
-      timeout: 25s
-      start_period: 60s
 
   ingest:
     <<: *tocsin
     command: [worker, ingest]
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -m, workers.pulse, ingest, sources]
 
   context:
     <<: *tocsin
     command: [worker, context]
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -m, workers.pulse, context]
 
   classifier:
     <<: *tocsin
     command: [worker, classifier]
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -m, workers.pulse, classifier]
 
   chores:
     <<: *tocsin
     command: [worker, chores]
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -m, workers.pulse, chores, outlets, relay]
 
   kafka:
     image: apache/kafka:4.1.1

@@ -17,6 +17,7 @@ from tests.stream.cluster import eventually, free_port
 from tests.stream.servers import configure
 
 COMPOSE = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read_text())
+OURS = [service for service in COMPOSE["services"].values() if "build" in service]
 
 
 def test_only_the_api_is_published_and_on_loopback():
@@ -47,17 +48,22 @@ def test_the_services_take_an_alert_from_a_source_to_the_stream(tmp_path):
             "TOCSIN_KAFKA__TOPIC_PREFIX": ours["kafka"]["topic_prefix"],
         }
         processes = []
-        for service in filter(lambda service: "build" in service, COMPOSE["services"].values()):
+
+        def healthy(service):
+            check = [sys.executable, *here(service["healthcheck"]["test"][2:])]
+            return subprocess.run(check, env=os.environ | shared, check=False).returncode == 0
+
+        for service in OURS:
             variables = os.environ | shared | {n: replacements[n] for n in service["environment"]}
             run = [sys.executable, "-m", "tocsin", *here(service["command"])]
             processes.append(stack.enter_context(subprocess.Popen(run, env=variables)))
             stack.callback(processes[-1].kill)
 
         eventually((home / "url").exists)
-        check = here(COMPOSE["services"]["api"]["healthcheck"]["test"][2:])
-        eventually(lambda: subprocess.run([sys.executable, *check], check=False).returncode == 0)
+        eventually(lambda: all(map(healthy, OURS)))
         stream = f"http://127.0.0.1:{port}/v1/stream?after=earliest&limit=1"
         assert '"alert_id":"1"' in httpx.get(stream, timeout=120).text
         for process in processes:
             process.terminate()
         assert [process.wait(60) for process in processes] == [0] * 5
+        assert not any(map(healthy, OURS))
