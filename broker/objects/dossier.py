@@ -88,7 +88,7 @@ def best_points(points: Records, owners: IntArray, size: int, apart: IntArray) -
     """One point for each object, survey, exposure and band, in order of time.
 
     An alert's own measurement beats history; then the latest issued alert wins; then the digest.
-    Forced photometry stands beside the other points, as do points that differ in `apart`.
+    Forced photometry follows its exposure's other points. Points that differ in `apart` all stay.
     """
     second = np.rint(points["mjd"] * SECONDS_PER_DAY).clip(0, 2**_SECOND_BITS - 1)
     exposure = (owners.astype(np.int64) << _SECOND_BITS) | second.astype(np.int64)
