@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when it runs, so `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -41,6 +43,7 @@ COMMANDS = {
 
 PIPELINE_COMMANDS = ("demo", "ingest", "serve", "worker")
 """They use the cores by running processes, which libraries' thread pools would only crowd."""
+GC_ALLOCATIONS = 200_000
 
 
 def usage() -> str:
@@ -73,6 +76,10 @@ def run() -> None:
         sys.exit(2)
     if name in PIPELINE_COMMANDS:
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Most of a short command is imports. They make many objects that last until the process ends,
+    # so searching those for cycles, as they are made and again on leaving, is time lost.
+    gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)
     try:
         import_module(f"tocsin.cli.{name}").app(options, prog_name=f"tocsin {name}")
     except TocsinError as error:

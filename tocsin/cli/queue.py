@@ -1,14 +1,11 @@
 """`tocsin queue`: the ranked observations, and the claims and pins on them."""
 
 import getpass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import typer
 
-from broker.pipeline.broker import Broker
-from broker.pipeline.followup import claims, ledger, pins
-from broker.pipeline.followup.queue import queue
 from schemas.followup import (
     DEFAULT_PROGRAMME,
     Claim,
@@ -20,10 +17,13 @@ from schemas.followup import (
     Queue,
     QueueQuery,
 )
-from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.options import Format, FormatOption, new_app
 from tocsin.cli.output import emit, remark
-from tocsin.cli.remote import TokenOption, UrlOption, connected
+from tocsin.cli.remote import Place, with_place
 from tocsin.cli.validation import valid
+
+if TYPE_CHECKING:
+    from broker.pipeline.broker import Broker
 
 app = new_app()
 
@@ -65,6 +65,7 @@ def print_queue(ranked: Queue, form: Format = Format.TABLE) -> None:
 
 
 @app.callback(invoke_without_command=True)
+@with_place
 def ranked(
     context: typer.Context,
     at: Annotated[
@@ -76,14 +77,13 @@ def ranked(
     tonight: Annotated[bool, typer.Option("--tonight", help="Leave later nights out.")] = False,
     limit: Annotated[int, typer.Option(help="The most to list.")] = 20,
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Rank the follow-up observations worth taking."""
     if context.invoked_subcommand:
         # Given before the subcommand, these mean what they do after it.
-        shared = {"home": home, "form": form, "url": url, "token": token}
+        shared = {"form": form, **vars(place)}
         context.default_map = {context.invoked_subcommand: shared}
         return
     query = valid(
@@ -95,24 +95,27 @@ def ranked(
         tonight=tonight,
         limit=limit,
     )
-    if url:
-        with connected(url, token, home) as client:
-            found = Queue.model_validate(client.get("followup", **query.model_dump()))
-    else:
-        with Broker(home) as broker:
-            found = queue(broker, query)
-    print_queue(found, form)
+
+    def in_home(broker: "Broker") -> Queue:
+        from broker.pipeline.followup.queue import queue
+
+        return queue(broker, query)
+
+    found = place.ask(lambda api: api.get("followup", **query.model_dump()), in_home)
+    print_queue(Queue.model_validate(found), form)
 
 
 def _pin_path(name: str) -> str:
     return f"followup/pins/{quote(name, safe='')}"
 
 
-def _row(claim: Claim) -> dict[str, Any]:
+def _row(found: Claim | dict[str, Any]) -> dict[str, Any]:
+    claim = Claim.model_validate(found)
     return claim.model_dump(mode="json") | {"asset": claim.entry.asset}
 
 
 @app.command()
+@with_place
 def claim(
     name: ObjectId,
     asset: Annotated[str, typer.Option(help="The asset that will observe it.")],
@@ -121,59 +124,61 @@ def claim(
     hours: Annotated[float | None, typer.Option(help="By default, until after its window.")] = None,
     observer: ObserverOption = None,
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Reserve an entry, so that no other telescope takes it."""
     request = valid(
         ClaimRequest, object_id=name, asset=asset, programme=programme, tonight=tonight, hours=hours
     )
-    if url:
-        with connected(url, token, home) as client:
-            made = Claim.model_validate(
-                client.send("POST", "followup/claims", request.model_dump())
-            )
-    else:
-        with Broker(home) as broker:
-            made = claims.claim(broker, request, observer or getpass.getuser())
+
+    def in_home(broker: "Broker") -> Claim:
+        from broker.pipeline.followup import claims
+
+        return claims.claim(broker, request, observer or getpass.getuser())
+
+    made = place.do(lambda api: api.send("POST", "followup/claims", request.model_dump()), in_home)
     emit(_row(made), form, CLAIM_COLUMNS)
 
 
 @app.command()
+@with_place
 def release(
     claim_id: Annotated[int, typer.Argument(metavar="CLAIM", help="The claim's number.")],
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Give a claimed entry back to the queue: any in a home, or with --url one of your own."""
-    if url:
-        with connected(url, token, home) as client:
-            released = Claim.model_validate(client.release(claim_id))
-    else:
-        with Broker(home) as broker:
-            released = claims.release(broker, claim_id, None)
+
+    def in_home(broker: "Broker") -> Claim:
+        from broker.pipeline.followup import claims
+
+        return claims.release(broker, claim_id, None)
+
+    released = place.do(lambda api: Claim.model_validate(api.release(claim_id)), in_home)
     emit(_row(released), form, CLAIM_COLUMNS)
 
 
 @app.command("claims")
+@with_place
 def list_claims(
     active: Annotated[bool, typer.Option("--active", help="Only those that still hold.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=10**6, help="The most to list.")] = 100,
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """List claims, with the bits that each promised and realised."""
-    if url:
-        with connected(url, token, home) as client:
-            found = Claims.model_validate(client.get("followup/claims", active=active, limit=limit))
-    else:
-        with Broker(home) as broker:
-            found = ledger.ledger(broker, active=active, limit=limit)
+
+    def in_home(broker: "Broker") -> Claims:
+        from broker.pipeline.followup.ledger import ledger
+
+        return ledger(broker, active=active, limit=limit)
+
+    found = Claims.model_validate(
+        place.ask(lambda api: api.get("followup/claims", active=active, limit=limit), in_home)
+    )
     remark(
         f"The fulfilled claims promised {found.promised_bits:.2f} bits "
         f"and realised {found.realised_bits:.2f}."
@@ -182,6 +187,7 @@ def list_claims(
 
 
 @app.command()
+@with_place
 def pin(
     name: ObjectId,
     cadence_days: Annotated[float, typer.Option(help="From one report to the next.")] = 1,
@@ -189,48 +195,51 @@ def pin(
     note: Annotated[str | None, typer.Option(help="Shown with its entry.")] = None,
     observer: ObserverOption = None,
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Keep an object at the head of the queue whenever it is due."""
     request = valid(PinRequest, cadence_days=cadence_days, asset=asset, note=note)
-    if url:
-        with connected(url, token, home) as client:
-            made = Pin.model_validate(client.send("PUT", _pin_path(name), request.model_dump()))
-    else:
-        with Broker(home) as broker:
-            made = pins.pin(broker, name, request, observer or getpass.getuser())
-    emit(made.model_dump(mode="json"), form)
+
+    def in_home(broker: "Broker") -> Pin:
+        from broker.pipeline.followup import pins
+
+        return pins.pin(broker, name, request, observer or getpass.getuser())
+
+    made = place.do(lambda api: api.send("PUT", _pin_path(name), request.model_dump()), in_home)
+    emit(Pin.model_validate(made).model_dump(mode="json"), form)
 
 
 @app.command()
+@with_place
 def unpin(
     name: ObjectId,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Take an object's pin away."""
-    if url:
-        with connected(url, token, home) as client:
-            client.send("DELETE", _pin_path(name))
-    else:
-        with Broker(home) as broker:
-            pins.unpin(broker, name)
+
+    def in_home(broker: "Broker") -> None:
+        from broker.pipeline.followup import pins
+
+        pins.unpin(broker, name)
+
+    place.do(lambda api: api.send("DELETE", _pin_path(name)), in_home)
 
 
 @app.command("pins")
+@with_place
 def list_pins(
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """List the pinned objects."""
-    if url:
-        with connected(url, token, home) as client:
-            emit(client.get("followup/pins")["data"], form)
-    else:
-        with Broker(home) as broker, broker.database.read() as connection:
-            emit([found.model_dump(mode="json") for found in pins.read_pins(connection)], form)
+
+    def in_home(broker: "Broker") -> list[dict[str, Any]]:
+        from broker.pipeline.followup.pins import read_pins
+
+        with broker.database.read() as connection:
+            return [found.model_dump(mode="json") for found in read_pins(connection)]
+
+    emit(place.ask(lambda api: api.get("followup/pins")["data"], in_home), form)

@@ -17,12 +17,12 @@ from broker.pipeline.broker import Broker
 from schemas.errors import InvalidInputError
 from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
 from tocsin.cli.output import remark
+from tocsin.cli.served import serving
 from workers import logs
 from workers.processes import children
 
 app = new_app()
 
-URL_FILE = "url"
 DRAIN_S = 3
 
 
@@ -61,8 +61,6 @@ def run_server(
     ensure_first_token(broker)
     host = "localhost" if api.host in ("0.0.0.0", "::") else api.host
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    if is_loopback(host):
-        (broker.home / URL_FILE).write_text(f"{url}\n")
     served = create_app(broker)
     server = uvicorn.Server(
         uvicorn.Config(served, log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_S)
@@ -71,7 +69,8 @@ def run_server(
     # uvicorn raises the signal again once it has drained; the workers must get to drain too.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
-    with listener, children(broker.home) if workers else nullcontext():
+    noted = serving(broker.home, url) if is_loopback(host) else nullcontext()
+    with listener, noted, children(broker.home) if workers else nullcontext():
         announce(url)
         server.run([listener])
 

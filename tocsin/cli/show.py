@@ -1,50 +1,65 @@
 """`tocsin show`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from schemas.records import ObjectDetail
-from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.options import Format, FormatOption, new_app
 from tocsin.cli.output import emit, plain, print_table
-from tocsin.cli.remote import TokenOption, UrlOption, connected
+from tocsin.cli.remote import Place, with_place
+
+if TYPE_CHECKING:
+    from broker.pipeline.broker import Broker
+    from tocsin.client import Client
 
 app = new_app()
 
 SHOWN_FROM = 0.01
 
+Reasons = tuple[list[dict[str, Any]], list[str]]
+"""The model's verdict at each node, and the archives' findings."""
+
 
 @app.command()
+@with_place
 def show(
     name: Annotated[str, typer.Argument(metavar="ID", help="Any id or name, or an alert's id.")],
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Print one object."""
-    if url:
-        with connected(url, token, home) as client:
-            found = ObjectDetail.model_validate(client.object(name))
-            if form is Format.TABLE:
-                nodes = client.posterior(name, explain=True)["explanation"]
-                findings = [finding["text"] for finding in client.context(name)["findings"]]
-    else:
-        from broker.pipeline import objects
-        from broker.pipeline.annotate import describe
-        from broker.pipeline.broker import Broker
+    explained = form is Format.TABLE
 
-        with Broker(home) as broker:
-            found = objects.detail(broker, name)
-            if form is Format.TABLE:
-                nodes = objects.posterior(broker, name, explain=True).explanation
-                context = describe(broker, found.id, objects.load_one(broker, name).current)
-                findings = [finding.text for finding in context.findings]
-    if form is Format.TABLE:
+    def by_api(client: "Client") -> tuple[ObjectDetail, Reasons]:
+        found = ObjectDetail.model_validate(client.object(name))
+        if not explained:
+            return found, ([], [])
+        nodes = client.posterior(name, explain=True)["explanation"]
+        return found, (nodes or [], [each["text"] for each in client.context(name)["findings"]])
+
+    def in_home(broker: "Broker") -> tuple[ObjectDetail, Reasons]:
+        from broker.pipeline.objects import detail
+
+        found = detail(broker, name)
+        return found, _reasons(broker, found.id) if explained else ([], [])
+
+    found, reasons = place.ask(by_api, in_home)
+    if explained:
         _print(found)
-        _print_reasons(nodes or [], findings)
+        _print_reasons(*reasons)
     else:
         emit(found.model_dump(mode="json"), form)
+
+
+def _reasons(broker: "Broker", object_id: str) -> Reasons:
+    from broker.pipeline import objects
+    from broker.pipeline.annotate import describe
+
+    nodes = objects.posterior(broker, object_id, explain=True).explanation
+    context = describe(broker, object_id, objects.load_one(broker, object_id).current)
+    return nodes or [], [finding.text for finding in context.findings]
 
 
 def _print(found: ObjectDetail) -> None:

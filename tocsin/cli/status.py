@@ -1,35 +1,40 @@
 """`tocsin status`."""
 
+from typing import TYPE_CHECKING
+
 from schemas.records import Status
-from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.options import Format, FormatOption, new_app
 from tocsin.cli.output import emit, plain, print_table
-from tocsin.cli.remote import TokenOption, UrlOption, connected
+from tocsin.cli.remote import Place, with_place
+
+if TYPE_CHECKING:
+    from broker.pipeline.broker import Broker
 
 app = new_app()
 
 
+def _gather(broker: "Broker") -> tuple[Status, str]:
+    from broker.pipeline.status import status
+
+    return status(broker), f"in {broker.home}"
+
+
 @app.command()
+@with_place
 def status(
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
 ) -> None:
     """Print the health of sources and stages."""
-    if url:
-        with connected(url, token, home) as client:
-            now, place = Status.model_validate(client.status()), f"at {client.url}"
-    else:
-        from broker.pipeline.broker import Broker
-        from broker.pipeline.status import status as gather
-
-        with Broker(home) as broker:
-            now, place = gather(broker), f"in {broker.home}"
+    now, where = place.ask(
+        lambda api: (Status.model_validate(api.status()), f"at {api.url}"), _gather
+    )
     if form is not Format.TABLE:
         emit(now.model_dump(mode="json"), form)
         return
 
-    print(f"{'Simulated alerts' if now.simulated else 'Alerts'} {place}")
+    print(f"{'Simulated alerts' if now.simulated else 'Alerts'} {where}")
     for name, total in now.totals.items():
         print(f"  {name:<12}{total:>12,}{now.rates_per_second[name]:>10.1f}/s")
     print("Batches waiting: " + ", ".join(f"{stage} {n}" for stage, n in now.lag_batches.items()))

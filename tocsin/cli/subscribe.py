@@ -11,9 +11,9 @@ import typer
 from schemas.errors import InvalidInputError
 from schemas.spreadsheet import to_csv
 from tocsin.cli.conditions import with_filter_options
-from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
+from tocsin.cli.options import Format, FormatOption, new_app
 from tocsin.cli.output import plain, remark
-from tocsin.cli.remote import TokenOption, UrlOption, connected
+from tocsin.cli.remote import Place, with_place
 from tocsin.client.events import Start
 from tocsin.client.records import Message
 
@@ -62,6 +62,7 @@ def _start(after: str | None) -> Start:
 
 
 @app.command()
+@with_place
 @with_filter_options()
 def subscribe(
     subscription: Annotated[str | None, typer.Option(help="A stored filter's name.")] = None,
@@ -71,16 +72,15 @@ def subscribe(
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
     follow: Annotated[bool, typer.Option(help="Wait for more at the present.")] = True,
     form: FormatOption = Format.TABLE,
-    home: HomeOption = DEFAULT_HOME,
-    url: UrlOption = None,
-    token: TokenOption = None,
+    *,
+    place: Place,
     **conditions: Any,
 ) -> None:
     """Print a running broker's messages as they come, without gaps. JSON is a line for each."""
     conditions["class_id"] = conditions.pop("class_ids")
     conditions |= {"subscription": subscription, "after": _start(after), "follow": follow}
     with (
-        connected(url, token, home) as client,
+        place.connected() as client,
         client.subscribe(limit=limit, **conditions) as stream,
     ):
         remark(f"Listening to {client.url}")

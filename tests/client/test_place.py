@@ -1,0 +1,54 @@
+"""Which broker answers a command: the home's own server, or the home itself."""
+
+import subprocess
+
+import pytest
+
+from tests.client import serving
+from tests.harness import command, tocsin
+from tocsin.cli import served as notes
+
+NAME = "ZTF26aaaaaaa"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with serving.serving(tmp_path_factory.mktemp("home"), [serving.rising(1, NAME)]) as served:
+        yield served
+
+
+def run(served, monkeypatch, *arguments):
+    """What a command prints, and whether it opened the database."""
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = subprocess.run(command(*arguments, home=served.home), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout, " sqlalchemy\n" in done.stderr
+
+
+@pytest.mark.parametrize("arguments", [("show", NAME), ("queue", "--at", "61000.3")])
+def test_the_homes_server_gives_the_homes_answer(running, monkeypatch, arguments):
+    with notes.serving(running.home, running.url):
+        printed, opened = run(running, monkeypatch, *arguments)
+    assert NAME in printed
+    assert not opened
+    assert run(running, monkeypatch, *arguments) == (printed, True)
+
+
+def test_a_server_that_refuses_leaves_the_answer_to_the_home(running, monkeypatch):
+    monkeypatch.setenv("TOCSIN_TOKEN", "revoked")
+    with notes.serving(running.home, running.url):
+        assert tocsin("show", NAME, home=running.home)["id"] == NAME
+
+
+def test_a_server_is_asked_only_while_it_runs_with_the_same_settings(tmp_path, monkeypatch):
+    url = "http://127.0.0.1:8123"
+    assert notes.served_url(tmp_path) is None
+    with notes.serving(tmp_path, url):
+        assert notes.served_url(tmp_path) == url
+        with monkeypatch.context() as changed:
+            changed.setenv("TOCSIN_FOLLOWUP__CLAIM_HOURS", "1")
+            assert notes.served_url(tmp_path) is None
+    assert notes.served_url(tmp_path) is None
+    with notes.serving(tmp_path, url):
+        (tmp_path / "tocsin.toml").write_text("followup.claim_hours = 1")
+        assert notes.served_url(tmp_path) is None
