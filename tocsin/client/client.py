@@ -119,16 +119,17 @@ class Client:
                 return
 
     def crossmatch(
-        self, positions: Position, radius: Angle = 2.0, *, per_position: int = 1
+        self,
+        positions: "Position | Iterable[Position] | Table",
+        radius: Angle = 2.0,
+        *,
+        per_position: int = 1,
     ) -> "Table":
         """The nearest objects to each of any number of positions.
 
         The column `position` is the index into `positions`. One without a match has no row.
         """
-        axes = values.degrees(positions)
-        ra, dec = (list(axis) if isinstance(axis, Iterable) else [axis] for axis in axes)
-        if len(ra) != len(dec):
-            raise ValueError(f"there are {len(ra)} ra but {len(dec)} dec")
+        ra, dec = values.axes(positions)
         options = {"radius_arcsec": values.arcseconds(radius), "per_position": per_position}
         step = max(POSITIONS_A_REQUEST // max(per_position, 1), 1)
         matches = []

@@ -35,7 +35,51 @@ def degrees(position: Position) -> tuple[Any, Any]:
         decimal = len(words) == 2 and not set(":h") & set(words[0].lower())
         position = SkyCoord(" ".join(words), unit=("deg" if decimal else "hourangle", "deg"))
     ra, dec = (position.icrs.ra, position.icrs.dec) if hasattr(position, "icrs") else position
+    if isinstance(ra, str):
+        return degrees(f"{ra} {dec}")
     return _in(ra, "deg"), _in(dec, "deg")
+
+
+def axes(positions: Any) -> tuple[list[float], list[float]]:
+    """ICRS degrees, from a `Position`, a list of them, a table, or a tuple of two columns."""
+    if hasattr(positions, "keys"):
+        columns = {str(name).strip().lower(): name for name in positions.keys()}  # noqa: SIM118
+        if not {"ra", "dec"} <= columns.keys():
+            raise ValueError(f"there are no columns ra and dec among: {', '.join(columns)}")
+        positions = positions[columns["ra"]], positions[columns["dec"]]
+    if isinstance(positions, str) or hasattr(positions, "icrs"):
+        ra, dec = degrees(positions)
+        return (ra, dec) if isinstance(ra, list) else ([ra], [dec])
+    several = [getattr(item, "ndim", isinstance(item, list | tuple)) for item in positions]
+    if len(several) == 2 and not any(several) and _is_coordinate(positions[0]):
+        positions = [positions]
+    elif len(several) == 2 and all(several) and not _are_pairs(positions):
+        ra, dec = (_in(column, "deg") for column in positions)
+        if len(ra) != len(dec):
+            raise ValueError(f"there are {len(ra)} ra but {len(dec)} dec")
+        positions = zip(ra, dec, strict=True)
+    pairs = [degrees(position) for position in positions]
+    return [ra for ra, _ in pairs], [dec for _, dec in pairs]
+
+
+def _is_coordinate(item: Any) -> bool:
+    """Whether this is an RA alone, and not a whole position."""
+    if isinstance(item, str):
+        return len(item.replace(",", " ").split()) in (1, 3)
+    return not hasattr(item, "icrs")
+
+
+def _are_pairs(two: Any) -> bool:
+    """Whether two sequences are two positions, and not the columns of RA and Dec."""
+    if any(len(each) != 2 for each in two):
+        return False
+    pairs, columns = all(isinstance(each, tuple) for each in two), isinstance(two, tuple)
+    if pairs == columns:
+        raise ValueError(
+            "these could be two positions or two columns; "
+            "write [(ra, dec), (ra, dec)] or ([ra, ra], [dec, dec])"
+        )
+    return pairs
 
 
 def arcseconds(angle: "Angle | None") -> float | None:
