@@ -37,6 +37,16 @@ ROLES: dict[str, tuple[str, ...]] = {
 }
 """The usual names of each role's column. Beyond the position, an earlier name is preferred."""
 
+UNITS = {
+    "distance_mpc": "Mpc",
+    "diameter_arcmin": "arcmin",
+    "minor_diameter_arcmin": "arcmin",
+    "angle_deg": "deg",
+    "error_arcsec": "arcsec",
+    "pmra": "mas/yr",
+    "pmdec": "mas/yr",
+}
+
 ALERT_YEARS = (1990, 2060)
 """A moving star is found by alerts of these years."""
 MEAN_SURFACE_BRIGHTNESS = 23.0
@@ -57,8 +67,8 @@ def choose_columns(table: pa.Table, recipe: Recipe) -> dict[str, str]:
                 chosen[role] = tables.require_column(table, [recipe.columns[role]], flag)
         elif role in ("ra", "dec"):
             chosen[role] = tables.require_column(table, aliases, flag)
-        elif found := [name for x in aliases if (name := tables.find_column(table, [x], flag))]:
-            chosen[role] = found[0]
+        elif found := tables.first_column(table, aliases, flag):
+            chosen[role] = found
     # Beside a column `i`, a column `z` is a magnitude.
     guessed_z = "redshift" not in recipe.columns and chosen.get("redshift", "").lower() == "z"
     if guessed_z and tables.find_column(table, ["i"]):
@@ -95,11 +105,20 @@ class SourceReader:
             return take(rows, keep), None
         return take(rows, keep), tables.text_column(table, self.columns["name"]).filter(keep)
 
+    def _values(self, table: pa.Table, role: str) -> FloatArray:
+        """A role's column in the role's unit, by the recipe's scale or else the column's unit."""
+        name, scale = self.columns[role], self.recipe.scale.get(role)
+        if scale is None and role.endswith("_mjd"):
+            return tables.times_mjd(table, name, earliest=-np.inf)
+        if scale is None and role in UNITS:
+            scale = tables.factor_to(table.field(name), UNITS[role])
+        return tables.numbers(table, name) * (scale or 1)
+
     def _numbers(self, table: pa.Table, role: str, low: float, high: float) -> FloatArray:
         """A role's values; those outside the range are a catalogue's placeholders."""
         if role not in self.columns:
             return np.full(table.num_rows, np.nan, np.float32)
-        values = tables.numbers(table, self.columns[role]) * self.recipe.scale.get(role, 1)
+        values = self._values(table, role)
         return np.where((values > low) & (values < high) & (values != 0), values, np.nan)
 
     def _type_codes(self, table: pa.Table) -> Records:
@@ -138,7 +157,7 @@ class SourceReader:
         major = 30 * self._numbers(table, "diameter_arcmin", 0, 1500)
         minor = 30 * self._numbers(table, "minor_diameter_arcmin", 0, 1500)
         if "angle_deg" in self.columns:
-            rows["angle_deg"] = tables.numbers(table, self.columns["angle_deg"])
+            rows["angle_deg"] = self._values(table, "angle_deg")
         round_enough = np.isnan(minor + rows["angle_deg"])
         rows["minor_arcsec"] = np.where(round_enough, major, np.minimum(minor, major))
 

@@ -19,7 +19,11 @@ MAX_NAME = 200
 DEFAULT_RADIUS_ARCSEC = 2.0
 NAME_COLUMNS = ("name", "id", "objectid", "object", "target", "source", "mainid", "designation")
 ARCSEC_PER = {"arcsec": 1, "asec": 1, "arcmin": 60, "amin": 60, "deg": 3600, "degrees": 3600}
-RADIUS_COLUMNS = ("radius", *(f"radius{unit}" for unit in ARCSEC_PER))
+RADIUS_COLUMNS = tuple(
+    f"{name}{unit}"
+    for name in ("radius", "matchradius", "searchradius")
+    for unit in ("", *ARCSEC_PER)
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def read_watchlist(data: bytes) -> Watchlist:
     if len(missing := np.flatnonzero(np.isnan(ra + dec))):
         raise InvalidInputError(f"row {missing[0] + 1} has no position", columns[0])
 
-    named = next(filter(None, (tables.find_column(table, [name]) for name in NAME_COLUMNS)), None)
+    named = tables.first_column(table, NAME_COLUMNS)
     names = tables.texts(table, named) if named else [""] * len(ra)
     names = [name[:MAX_NAME] or f"row {row}" for row, name in enumerate(names, 1)]
     return Watchlist(names, ra, dec, _radii_arcsec(table))
@@ -60,13 +64,13 @@ def read_watchlist(data: bytes) -> Watchlist:
 
 def _radii_arcsec(table: "pa.Table") -> FloatArray:
     from schemas import tables
+    from schemas.tables.units import declared
 
     column = tables.find_column(table, RADIUS_COLUMNS)
     if column is None:
         return np.full(table.num_rows, np.nan)
-    declared = (table.field(column).metadata or {}).get(b"unit", b"").decode()
-    unit = "".join(filter(str.isalpha, (declared or column).lower())).removeprefix("radius")
-    if (unit := unit or "arcsec") not in ARCSEC_PER:
+    named = "".join(filter(str.isalpha, column.lower())).partition("radius")[2]
+    if (unit := declared(table.field(column)) or named or "arcsec") not in ARCSEC_PER:
         raise InvalidInputError(f"column {column}: the unit is not arcsec, arcmin or deg", column)
     radii = tables.numbers(table, column) * ARCSEC_PER[unit]
     if len(bad := np.flatnonzero((radii <= 0) | (radii > MAX_WATCHLIST_RADIUS_ARCSEC))):

@@ -9,6 +9,7 @@ from schemas.tables.columns import (
     RA_NAMES,
     TIME_NAMES,
     find_column,
+    first_column,
     numbers,
     positions,
     require_column,
@@ -17,12 +18,15 @@ from schemas.tables.columns import (
     times_mjd,
 )
 from schemas.tables.files import open_binary, read_table, scan_table
+from schemas.tables.units import factor_to
 
 __all__ = [
     "DEC_NAMES",
     "RA_NAMES",
     "TIME_NAMES",
+    "factor_to",
     "find_column",
+    "first_column",
     "numbers",
     "open_binary",
     "positions",

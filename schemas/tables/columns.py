@@ -13,6 +13,7 @@ from schemas.arrays import BoolArray, FloatArray
 from schemas.errors import InvalidInputError
 from schemas.tables.delimited import SEPARATOR, name_key
 from schemas.tables.files import FIRST_ROW
+from schemas.tables.units import BRACKETS, declared
 from schemas.times import JD_MINUS_MJD, SECONDS_PER_DAY, to_mjd
 
 RA_NAMES = ("ra", "raj2000", "radeg", "raicrs", "ra2000", "rightascension", "alpha", "rahms")
@@ -23,12 +24,19 @@ DEC_NAMES = (
 TIME_NAMES = ("mjd", "jd", "time", "date", "datetime", "utc", "dateobs", "obsmjd", "obsjd")
 
 MISSING = pa.array(["", "nan", "na", "n/a", "null", "none", "-", "--", "---"])
-BRACKETS = re.compile(r"\s*[(\[].*[)\]]\s*$")
 SEXAGESIMAL = re.compile(
     r"([-+]?)\s*(\d+)\s*([:hd°\s])\s*(\d+(?:\.\d*)?)"
     r"(?:\s*[:m'′\s]\s*(\d+(?:\.\d*)?))?\s*[ms'′\"]*"
 )
-DATE_FORMS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%Y/%m/%d", "%d.%m.%Y")
+DATE_FORMS = (
+    *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%Y %B %d", "%Y-%b-%d"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y %m %d", "%d.%m.%Y"),
+)
+DAY_AND_FRACTION = re.compile(r"(\d{4}[-/ ]\w+[-/ ]\d\d?)(\.\d+)")
+"""As circulars give a time: 2024-01-31.92, or 2024 Jan 31.92."""
+OTHER_ZONE = re.compile(r"\b((?i:local)|[A-Z]{1,3}[SD]T|[CEW]ET|(UTC?|GMT)\s*[-+−]\s*0*[1-9]\d*)\b")
+OTHER_EQUINOX = re.compile(r"(?i)19[05]0|1875|fk4")
+DEGREES_PER = {"rad": 180 / np.pi, "hourangle": 15.0, "arcmin": 1 / 60, "arcsec": 1 / 3600}
 UNIX_EPOCH_MJD = 40_587
 
 
@@ -47,6 +55,11 @@ def find_column(table: pa.Table, aliases: Sequence[str], flag: str | None = None
         listed = " and ".join(map(repr, found))
         raise InvalidInputError(f"the columns {listed} could each be {aliases[0]}: {remedy}", flag)
     return found[0] if found else None
+
+
+def first_column(table: pa.Table, aliases: Sequence[str], flag: str | None = None) -> str | None:
+    """As `find_column`, but of several such columns the one with the earliest name is taken."""
+    return next(filter(None, (find_column(table, [alias], flag) for alias in aliases)), None)
 
 
 def require_column(table: pa.Table, aliases: Sequence[str], flag: str | None = None) -> str:
@@ -81,15 +94,30 @@ def numbers(table: pa.Table, name: str) -> FloatArray:
 
 def positions(table: pa.Table, ra: str, dec: str) -> tuple[FloatArray, FloatArray]:
     """Two columns of degrees or sexagesimal text (hours for RA) as degrees; NaN where empty."""
-    lon = _convert(table, ra, lambda text: _angle(text, 15), "a right ascension", _to_degrees)
-    lat = _convert(table, dec, lambda text: _angle(text, 1), "a declination", _to_degrees)
+    lon, lat = (
+        _degrees(table, ra, 15, "a right ascension"),
+        _degrees(table, dec, 1, "a declination"),
+    )
     _refuse(table, ra, (lon < -180) | (lon > 360), "a right ascension from 0 to 360 degrees")
     _refuse(table, dec, np.abs(lat) > 90, "a declination from -90 to 90 degrees")
     return lon % 360, lat
 
 
+def _degrees(table: pa.Table, name: str, per_sexagesimal: int, wanted: str) -> FloatArray:
+    unit = declared(table.field(name))
+    if OTHER_EQUINOX.search(unit):
+        raise InvalidInputError(f"column {name}: convert its positions to ICRS or J2000", name)
+    scale = DEGREES_PER.get(unit, 1.0)
+    return _convert(table, name, lambda text: _angle(text, per_sexagesimal, scale), wanted, scale)
+
+
 def times_mjd(table: pa.Table, name: str, earliest: float = 10_000) -> FloatArray:
     """A column of MJDs, JDs or dates (UTC unless they name a zone) as MJD; NaN where empty."""
+    if OTHER_ZONE.search(declared(table.field(name))):
+        message = (
+            f"column {name}: give its times in UTC, or each with its offset, as in 22:05-08:00"
+        )
+        raise InvalidInputError(message, name)
     if pa.types.is_temporal(table[name].type):
         micros = table[name].cast(pa.timestamp("us"), safe=False).cast(pa.int64())
         days: FloatArray = micros.to_numpy() / (1e6 * SECONDS_PER_DAY) + UNIX_EPOCH_MJD
@@ -114,7 +142,7 @@ def _convert(
     name: str,
     parse: Callable[[str], float],
     wanted: str,
-    scale: Callable[[pa.Field], float] = lambda field: 1.0,
+    scale: float = 1.0,
 ) -> FloatArray:
     """Cast a column to float64 at once or, failing that, `parse` it cell by cell."""
     try:
@@ -126,7 +154,7 @@ def _convert(
         except pa.ArrowInvalid:
             return _parse_cells(table, name, cells.to_pylist(), parse, wanted)
     _refuse(table, name, np.isinf(values), wanted)
-    return values * scale(table.field(name))
+    return values * scale
 
 
 def _clean(table: pa.Table, name: str) -> pa.ChunkedArray:
@@ -162,18 +190,9 @@ def _refuse(table: pa.Table, name: str, bad: BoolArray, wanted: str) -> None:
         raise InvalidInputError(f"row {number}, column {name}: {value!r} is not {wanted}", name)
 
 
-def _to_degrees(field: pa.Field) -> float:
-    """The factor for the unit that a column declares, in its metadata or after its name."""
-    suffix = BRACKETS.search(field.name)
-    unit = (field.metadata or {}).get(b"unit", b"").decode() or (suffix[0] if suffix else "")
-    if name_key(unit) in ("rad", "radian", "radians"):
-        return 180 / np.pi
-    return 15.0 if name_key(unit) in ("h", "hr", "hour", "hours", "hourangle") else 1.0
-
-
-def _angle(text: str, degrees_per_unit: int) -> float:
+def _angle(text: str, degrees_per_unit: int, scale: float) -> float:
     if not (parts := SEXAGESIMAL.fullmatch(text)):
-        return float(text.rstrip("d°"))
+        return float(text[:-1]) if text.endswith(("d", "°")) else float(text) * scale
     sign, whole, mark, minutes, seconds = parts.groups("0")
     if float(minutes) > 60 or float(seconds) > 60:
         raise ValueError(text)
@@ -185,7 +204,9 @@ def _instant(text: str) -> float:
     if re.fullmatch(r"\d+\.?\d*", text):
         return float(text)
     text = text.removesuffix("UTC").removesuffix("UT").strip()
-    if re.match(r"\d{4}-", text):
+    if parts := DAY_AND_FRACTION.fullmatch(text):
+        return _instant(parts[1]) + float(parts[2])
+    if re.match(r"\d{4}-\d\d-\d\d([Tt\s]|$)", text):
         return to_mjd(datetime.fromisoformat(text))
     # 01/02/2024 is left out: it is a different day on each side of the Atlantic.
     for form in DATE_FORMS:

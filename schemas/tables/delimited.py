@@ -18,6 +18,11 @@ BLOCK_BYTES = 1 << 24
 NUMBER = re.compile(r"[-+−]?[\d.,][\d.,:/eETZ+\- ]*")
 RULE = re.compile(r"[\s|,;:+]*[-=]{2}[-=\s|,;:+]*")
 """The line of dashes with which VizieR and Markdown end a header."""
+UNIT = re.compile(
+    r"(?i)[(\[]?(-*|deg(ree)?s?|rad|h|hr|hours?|(h+|d+):m+:s+(\.s+)?|hms|dms|d|days?|s|yr|utc|m?jd"
+    r"|(ab ?)?mag|arc(sec|min)|m?as|(mas|arcsec)/yr|[nuµμm]?jy|[km]?pc|km/s|[°'′\"″])[)\]]?"
+)
+"""A cell in a row of units under the header."""
 COMMENT = r"^#(\s|$|INFO|END)|^(?i:totals?:?)$"
 """A first cell that opens a comment (as `#12` and `#N/A` do not) or a spreadsheet's totals."""
 SEPARATOR = b"separator"
@@ -76,6 +81,20 @@ def _find_header(lines: list[str], expect: Collection[str]) -> Header:
     return max((header for header in found if header), key=lambda header: header[:4])
 
 
+def _units_under(header: Header, lines: list[str]) -> tuple[list[str], int]:
+    """The units in the two lines after a header, and how many of those lines are not data."""
+    if not lines or RULE.fullmatch(lines[0]):
+        return [], len(lines[:1])
+    cells, *below = (_cells(line, header.separator) for line in lines)
+    if lines[1:] and RULE.fullmatch(lines[1]):
+        return cells * (len(cells) == len(header.names)), 2
+    # Only numbers below it tell a row of units from a row of short words.
+    numeric = any(NUMBER.fullmatch(cell) for row in below for cell in row[1:])
+    if numeric and len(cells) == len(header.names) and all(map(UNIT.fullmatch, cells)):
+        return [cell.strip("()[]") for cell in cells], 1
+    return [], 0
+
+
 def scan_delimited(stream: BinaryIO, expect: Collection[str]) -> Iterator[pa.Table]:
     """The table in pieces, every cell as trimmed text and an empty one as null."""
     sample = stream.read(SAMPLE_BYTES)
@@ -87,7 +106,8 @@ def scan_delimited(stream: BinaryIO, expect: Collection[str]) -> Iterator[pa.Tab
     except csv.Error as error:
         raise ValueError(f"it is not a table ({error})") from error
     first = 1 - header.earliness
-    first += next((i + 1 for i, x in enumerate(lines[first : first + 2]) if RULE.fullmatch(x)), 0)
+    units, taken = _units_under(header, lines[first : first + 2])
+    first += taken
     stream.seek(sum(map(len, raw[:first])))
 
     width, empty = len(header.names), True
@@ -98,7 +118,7 @@ def scan_delimited(stream: BinaryIO, expect: Collection[str]) -> Iterator[pa.Tab
         blocks = _scan_cells(stream, header.separator, width)
     for columns in blocks:
         empty = False
-        yield _tidy(columns, header.separator, header.names)
+        yield _tidy(columns, header.separator, header.names, units)
     if empty:
         yield _tidy([pa.array([], pa.string())] * width, header.separator, header.names)
 
@@ -156,14 +176,17 @@ def _scan_cells(stream: BinaryIO, separator: str, width: int) -> Iterator[list[p
         yield table.columns
 
 
-def _tidy(columns: list[pa.Array], separator: str, names: Sequence[str]) -> pa.Table:
+def _tidy(
+    columns: list[pa.Array], separator: str, names: Sequence[str], units: Sequence[str] = ()
+) -> pa.Table:
     """Trim the cells, and drop comments, empty rows and columns without a name."""
     trimmed = [pc.utf8_trim_whitespace(column) for column in columns]
     filled = [pc.not_equal(column, "") for column in trimmed]
     keep = pc.and_not(reduce(pc.or_, filled), pc.match_substring_regex(trimmed[0], COMMENT))
     named = [i for i, name in enumerate(names) if name]
+    notes = [{"unit": unit.strip("-")} for unit in units or [""] * len(names)]
     table = pa.table(
         [pc.if_else(filled[i], trimmed[i], None) for i in named],
-        names=[names[i] for i in named],
+        schema=pa.schema(pa.field(names[i], pa.string(), metadata=notes[i]) for i in named),
     )
     return table.filter(keep).replace_schema_metadata({SEPARATOR: separator})

@@ -28,6 +28,9 @@ def read(tmp_path, text, **options):
         "jd,fid,magpsf,sigmapsf\n2460003.0,2,17.5,0.1\n2460000.75,1,20,0.1\n2460000.75,1,20,0.1\n",
         "date\tfilter\tmag\te_mag\n"
         "2023-02-25 06:00\tZTF_g\t20\t0.1\n2023-02-27T12:00Z\tR\t17.5\t0.1\n",
+        CLEAN.replace("err\n", "err\n,d,,mag,mag\n"),
+        "JD,Date,band,mag,mag_err\n2460000.75,2023-02-25,g,20,0.1\n2460003,2023-02-27,r,17.5,0.1\n",
+        "mjd,band,flux (µJy),flux_err\n60000.25,g,36.3078,3.344\n60002.5,r,363.078,33.44\n",
         "mjd,band,flux,flux_err,zp\n60000.25,g,100,9.21,25\n60002.5,r,1000,92.1,25\n",
     ],
 )
@@ -44,6 +47,8 @@ def test_a_curve_reads_alike_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("mag_err", "other"), "no column 'mag_err'"),
         (CLEAN.replace("17.5", "bright"), "row 2, column mag"),
         (CLEAN.replace("17.5", "3500"), "row 2: mag is not a magnitude"),
+        (CLEAN.replace("a,60002", "A,60002"), "'a' and 'A' differ only in case"),
+        (CLEAN.replace("a,6", "1.70019E+17,6"), "row 1: a spreadsheet has rounded the id"),
         (CLEAN.replace("60002.5", ""), "row 2: there is no time"),
         (CLEAN.replace("a,60002", ",60002"), "row 2: there is no id"),
     ],
@@ -149,3 +154,34 @@ def test_a_bad_tree_is_refused(tmp_path, text, message):
     (tmp_path / "tree.toml").write_text(text)
     with pytest.raises(InvalidInputError, match=message):
         read_tree(tmp_path / "tree.toml", TREE)
+
+
+@pytest.mark.parametrize("heading", ["Name", "ID", "diaObjectId", "target"])
+def test_objects_are_told_apart_under_any_usual_heading(tmp_path, heading):
+    text = CLEAN.replace("object_id", heading)
+    assert read(tmp_path, text + "b,60003,g,19,0.1\n").ids == ["a", "b"]
+
+
+def test_numbered_rows_are_one_object(tmp_path):
+    numbered = (
+        CLEAN.replace("object_id", "id").replace("a,60000", "1,60000").replace("a,60002", "2,60002")
+    )
+    assert read(tmp_path, numbered).ids == ["curve"]
+
+
+def test_a_magnitude_with_an_error_of_99_is_a_limit(tmp_path):
+    point = read(tmp_path, CLEAN.replace("20,0.1", "20,99.990")).evidence.curves.rows[0]
+    assert np.isnan(point["mag"])
+    assert point["limit_mag"] == 20
+
+
+def test_rubins_bands_are_read_in_either_case(tmp_path):
+    curves = read(tmp_path, CLEAN.upper(), survey="rubin").evidence.curves
+    assert curves.rows["band"].tolist() == [b"g", b"r"]
+
+
+def test_a_missing_label_is_no_nova(tmp_path):
+    text = "object_id,mjd,band,mag,mag_err,label\na,60000,g,20,0.1,NA\nb,60000,g,20,0.1,Type Ia\n"
+    assert read(tmp_path, text).labels == [None, "sn_ia"]
+    grouped = text.replace("label", "label,label_group").replace("NA", "NA,CV").replace("Ia", "Ia,")
+    assert read(tmp_path, grouped).labels == ["nova", None]

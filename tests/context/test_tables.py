@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
+from broker.context.recipe import Recipe
+from broker.context.sources import SourceReader
+from broker.subscriptions.watchlists import read_watchlist
 from schemas import tables
 from schemas.errors import InvalidInputError
 from schemas.tables import delimited
@@ -33,6 +36,9 @@ def read(data):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("-", "−"),
         "My targets,,\nExported,2024-01-01,\n\n" + CLEAN + "\n  \n,,\n",
+        CLEAN.replace("dec\n", "dec\n,-,-\n"),
+        CLEAN.replace("dec\n", "dec\n,(deg),(deg)\n"),
+        "name,ra,dec\n,hours,deg\n007,0.7,-0.5\nU Gem,07:55:00,22.25\n",
         CLEAN + "Total,129.25,21.75\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "# " + CLEAN,
@@ -103,3 +109,48 @@ def test_pieces_keep_quoted_line_breaks_and_count_rows(monkeypatch):
     assert [name for x in pieces for name in tables.texts(x, "name")][39] == "line\nbreak 39"
     with pytest.raises(InvalidInputError, match="row 41"):
         tables.numbers(pieces[-1], "n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2023-02-25.1250", "2023-02-25.125 UT", "2023 Feb 25.125", "2023/02/25.125", "2023-2-25 3:00"],
+)
+def test_a_fraction_of_a_day_is_not_a_time_of_day(text):
+    table = tables.read_table(f"date,mag\n{text},18\n".encode())
+    assert tables.times_mjd(table, "date").tolist() == [60000.125]
+
+
+def test_a_heading_that_names_another_equinox_or_zone_is_refused():
+    with pytest.raises(InvalidInputError, match="convert its positions to ICRS"):
+        read(CLEAN.replace("ra,dec", "RA (B1950),Dec (B1950)"))
+    for name in ("date (local)", "date (PST)", "date (UTC+8)"):
+        table = tables.read_table(f"{name},mag\n2023-02-25 03:00,18\n".encode())
+        with pytest.raises(InvalidInputError, match="in UTC"):
+            tables.times_mjd(table, name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ra,dec,majax,pmra,discovery_mjd\n10,20,2,500,60000\n",
+        "ra,dec,MajAx (arcsec),pmRA [arcsec/yr],discovery_mjd\n10,20,120,0.5,2460000.5\n",
+        "ra,dec,majax,pmra,discovery_mjd\ndeg,deg,″,mas/yr,\n10,20,120,500,2023-02-25\n",
+        "ra,dec,majax (0.1arcmin),pmra (Gaia DR3),discovery_mjd\n10,20,20,500,60000\n",
+    ],
+)
+def test_a_catalogues_units_are_converted(text):
+    (row,), _ = SourceReader(Recipe(kind="galaxy")).read(tables.read_table(text.encode()))
+    assert list(row[["major_arcsec", "pmra", "discovery_mjd"]]) == pytest.approx([60, 500, 60000])
+
+
+def test_a_unit_of_another_quantity_is_refused():
+    table = tables.read_table(b"ra,dec,majax (kpc)\n10,20,30\n")
+    with pytest.raises(InvalidInputError, match="kpc cannot be turned into arcmin"):
+        SourceReader(Recipe(kind="galaxy")).read(table)
+
+
+@pytest.mark.parametrize(
+    "rows", ["radius (')\n1,2,0.5", "Match radius\n1,2,30", "radius\ndeg,deg,arcmin\n1,2,0.5"]
+)
+def test_a_watchlists_radius_is_in_the_unit_that_it_names(rows):
+    assert read_watchlist(f"ra,dec,{rows}\n".encode()).radius_arcsec.tolist() == [30]

@@ -123,3 +123,14 @@ def test_held_out_stars_are_typed_with_or_without_their_red_half(data):
         assert np.mean(right) > needed
     galaxy = Spectrum(1.03 * spectra[1].wavelength_angstrom, spectra[1].flux)
     assert model.classify(galaxy).abstained
+
+
+def test_a_row_of_units_under_the_header_is_read():
+    found = read_spectrum(text("{},{}\n", "wavelength,flux\nnm,mJy\n", at=AT / 10))
+    assert found.wavelength_angstrom == pytest.approx(AT)
+    assert found.flux == pytest.approx(FLUX * (5500 / AT) ** 2)
+
+
+def test_a_title_is_not_taken_for_the_names_of_the_columns():
+    with pytest.raises(InvalidInputError, match="has 5 words, but line 2 has 3 columns"):
+        read_spectrum(text("{} {} 0.1\n", "# Wavelength calibrated flux of Vega\n"))

@@ -1,6 +1,7 @@
 """Data sets: a folder of `objects` and `photometry` tables, or one table of photometry."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ from broker.classify.data.photometry import (
     EXPECTED,
     ID_NAMES,
     categories,
+    id_column,
     optional_numbers,
     read_points,
     refuse,
@@ -31,6 +33,7 @@ from schemas.tables import (
     DEC_NAMES,
     RA_NAMES,
     find_column,
+    first_column,
     positions,
     read_table,
     require_column,
@@ -42,6 +45,8 @@ from schemas.uploads import naming
 
 LABEL_NAMES = ("label", "class", "type")
 A_V_PER_EBV = 3.1
+ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
+"""What a spreadsheet makes of a long number, which loses the digits that tell objects apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +102,31 @@ def table_in(folder: Path, stem: str) -> Path | None:
 def _ids(table: pa.Table, name: str) -> tuple[list[str], IntArray]:
     ids, which = categories(table, name)
     refuse((np.array(ids, str) == "")[which], f"there is no id in the column {name}", name)
+    rounded = np.array([bool(ROUNDED_ID.fullmatch(text)) for text in ids], bool)
+    refuse(rounded[which], f"a spreadsheet has rounded the id; format {name} as text", name)
     return ids, which
+
+
+def _owners(photometry: pa.Table, alone: str | None) -> tuple[list[str], IntArray]:
+    """The objects, and each row's. A table without ids is the object `alone`, if that is given."""
+    column = id_column(photometry)
+    if alone is None:
+        return _ids(photometry, column or require_column(photometry, ID_NAMES))
+    if column:
+        ids, owners = _ids(photometry, column)
+        # A plain `id` that never repeats numbers the rows, and not their object.
+        if len(ids) < len(owners) or len(ids) == 1 or column.casefold() != "id":
+            return ids, owners
+    return [alone], np.zeros(len(photometry), np.int64)
+
+
+def _refuse_respelt(ids: Iterable[str]) -> None:
+    """One object under two spellings would be taken for two."""
+    seen: dict[str, str] = {}
+    for name in ids:
+        if (other := seen.setdefault(name.casefold(), name)) != name:
+            message = f"the ids {other!r} and {name!r} differ only in case: respell one"
+            raise InvalidInputError(message, "object_id")
 
 
 def _guess_survey(photometry: pa.Table | None) -> str:
@@ -141,7 +170,7 @@ def _spread(
     objects: pa.Table, aliases: tuple[str, ...], rows: IntArray, size: int
 ) -> list[str] | None:
     """A column of text, placed at these objects."""
-    name = next(filter(None, (find_column(objects, (alias,)) for alias in aliases)), None)
+    name = first_column(objects, aliases)
     if name is None:
         return None
     values = np.full(size, "", object)
@@ -154,8 +183,10 @@ def _classes(types: list[str], coarse: list[str] | None, tree: ClassTree) -> lis
     known = {name: class_of(name, tree) for name in {*types, *(coarse or ())}}
     if coarse is None:
         return [known[name] for name in types]
+    # Beside a coarse class that agrees, NA is VSX's fast nova and no missing value.
+    fast_nova = {("NA", group): class_of("nova", tree) for group in ("CV", "cv", "nova")}
     return [
-        (known[name] or known[group]) if group else None
+        (fast_nova.get((name, group)) or known[name] or known[group]) if group else None
         for name, group in zip(types, coarse, strict=True)
     ]
 
@@ -194,7 +225,7 @@ def read_dataset(
     if objects_path:
         with naming(objects_path):
             objects = read_table(objects_path, (*ID_NAMES, *LABEL_NAMES, "ra"))
-            ids, described = _ids(objects, require_column(objects, ID_NAMES))
+            ids, described = _ids(objects, id_column(objects) or require_column(objects, ID_NAMES))
             refuse(
                 described != np.arange(len(described)), "its object is listed twice", "object_id"
             )
@@ -204,10 +235,7 @@ def read_dataset(
         survey = (survey or _guess_survey(photometry)).casefold()
         if photometry is not None:
             points, total = read_points(photometry, survey, zeropoint)
-            column = (require_column if objects else find_column)(photometry, ID_NAMES)
-            ids, owners = (
-                _ids(photometry, column) if column else ([name], np.zeros(len(points), int))
-            )
+            ids, owners = _owners(photometry, None if objects else name)
             owners = np.array([places.setdefault(i, len(places)) for i in ids], np.int64)[owners]
             if objects is None:
                 described, firsts = np.unique(owners, return_index=True)
@@ -215,6 +243,7 @@ def read_dataset(
                     photometry.take(firsts),
                     photometry.take(_latest_rows(points, owners)),
                 )
+        _refuse_respelt(places)
     if not places or objects is None:
         raise InvalidInputError(f"{path} holds no objects", "path")
 

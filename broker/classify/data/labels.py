@@ -16,7 +16,7 @@ VOCABULARY = {
     "tde": r"tde.*",
     "blazar": r"blazar|bllac|fsrq",
     "quasar": r"agn|qso|quasar|seyfert.*|liner",
-    "nova": r"nova|n[abcr]?",
+    "nova": r"nova|n[bcr]?",  # VSX's NA is also how R writes a missing value
     "cv": r"cv|cataclysmic.*|dwarfnova|(ug[a-z]*|nl|am|dq)([+/].*)?",
     "flare": r"flare|uv|mdwarf",
     "yso": r"yso(/rot)?|classi+|fs|[cw]?tts(/rot)?|ttau\*|orionv\*|ae\*",
@@ -42,7 +42,8 @@ def class_of(label: str, tree: ClassTree = TREE) -> str | None:
 
     An active nucleus that is not called a blazar counts as `quasar`, as it does in the surveys.
     """
-    key, ids = _key(label), {_key(name): name for name in tree.ids}
+    key = re.sub(r"^(?:sn|supernova)?type(?=i)", "sn", _key(label))
+    ids = {_key(name): name for name in tree.ids}
     if key in ids and not (key == "agn" and "quasar" in ids):
         return ids[key]
     standard = next((name for name in TREE.ids if _key(name) == key != "agn"), None)

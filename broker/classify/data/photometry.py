@@ -11,9 +11,21 @@ from broker.classify.features.curves import BANDS, NJY_ZEROPOINT, PLAUSIBLE_MAG
 from schemas.alerts import POINT, Origin
 from schemas.arrays import BoolArray, FloatArray, IntArray, Records, blank
 from schemas.errors import InvalidInputError
-from schemas.tables import TIME_NAMES, find_column, numbers, require_column, texts, times_mjd
+from schemas.tables import (
+    TIME_NAMES,
+    factor_to,
+    find_column,
+    first_column,
+    numbers,
+    require_column,
+    texts,
+    times_mjd,
+)
+from schemas.tables.units import declared
 
 ID_NAMES = ("object_id", "oid", "snid", "source_id", "object")
+OTHER_ID_NAMES = ("dia_object_id", "ztf_id", "object_name", "name", "target", "id")
+"""Taken, in this order, where no column has one of `ID_NAMES`."""
 BAND_NAMES = ("band", "filter", "passband", "flt", "fid", "filtercode")
 MAG_NAMES = ("mag", "magpsf", "magnitude")
 MAG_ERR_NAMES = ("mag_err", "sigmapsf", "e_mag", "mag_error", "magnitude_error", "dmag", "error")
@@ -27,6 +39,7 @@ OPTIONAL = {
 }
 EXPECTED = (*ID_NAMES, *TIME_NAMES, *BAND_NAMES, *MAG_NAMES, *FLUX_NAMES)
 SNANA_ZEROPOINT = 27.5
+NO_MAGNITUDE = (99, 99.9, 99.99, 99.999, 100, 999)
 ZTF_FILTER_IDS = {"1": "g", "2": "r", "3": "i"}
 SIGNS = {"": 0, "0": 0, "1": 1, "+1": 1, "t": 1, "true": 1, "-1": -1, "f": -1, "false": -1}
 
@@ -38,6 +51,11 @@ def categories(table: pa.Table, name: str) -> tuple[list[str], IntArray]:
     places = {text: place for place, text in enumerate(dict.fromkeys(spellings))}
     merged = np.array([places[text] for text in spellings], np.int64)
     return list(places), merged[encoded.indices.to_numpy()]
+
+
+def id_column(table: pa.Table) -> str | None:
+    """The column that names the objects, if there is one."""
+    return find_column(table, ID_NAMES) or first_column(table, OTHER_ID_NAMES)
 
 
 def optional_numbers(table: pa.Table, aliases: Sequence[str]) -> FloatArray:
@@ -54,11 +72,15 @@ def refuse(bad: BoolArray, problem: str, field: str) -> None:
 
 
 def _band(name: str, survey: str) -> bytes:
-    """`ztfg`, `ZTF_g`, `zg` and ZTF's filter 1 are all g. Only in ZTF is `G` or `R` not its own."""
+    """`ztfg`, `zg` and ZTF's filter 1 are all g. Outside ZTF and Rubin, `R` is not r."""
+    if survey == "rubin":
+        name = name.casefold()
     if survey == "ztf":
         name = ZTF_FILTER_IDS.get(name.removesuffix(".0"), name).casefold()
         name = re.sub(r"^z(?=[gri]$)", "", name)
-    short = re.sub(r"(?i)^(ztf|lsst|sdss|des|ps1)[\W_]*", "", name).encode()
+    short = re.sub(
+        r"^(ztf|lsst|sdss|des|ps1)[\W_]*(.)$", lambda m: m[2].lower(), name, flags=re.I
+    ).encode()
     return short if short in BANDS else name.encode()
 
 
@@ -77,23 +99,35 @@ def _fluxes(table: pa.Table, name: str, points: Records, zeropoint: float | None
     stated = optional_numbers(table, ("zeropoint", "zp"))
     zeropoints = np.nan_to_num(stated, nan=usual if zeropoint is None else zeropoint)
     scale = 10 ** (0.4 * (NJY_ZEROPOINT - zeropoints))
-    points["flux_njy"] = scale * numbers(table, name)
-    points["flux_err_njy"] = scale * numbers(table, require_column(table, FLUX_ERR_NAMES))
+    error = require_column(table, FLUX_ERR_NAMES)
+    # A unit such as counts says nothing that the zero point does not.
+    njy = [
+        factor_to(field, "nJy") if declared(field).casefold().endswith("jy") else None
+        for field in (table.field(name), table.field(error))
+    ]
+    points["flux_njy"] = (njy[0] or scale) * numbers(table, name)
+    points["flux_err_njy"] = (njy[1] or njy[0] or scale) * numbers(table, error)
     points["origin"] = Origin.FORCED
 
 
 def _magnitudes(table: pa.Table, name: str, errors: Sequence[str], points: Records) -> None:
     mag, err = numbers(table, name), numbers(table, require_column(table, errors))
-    mag = np.where(np.isin(np.abs(mag), (99, 99.9, 99.99, 100, 999)), np.nan, mag)
+    mag = np.where(np.isin(np.abs(mag), NO_MAGNITUDE), np.nan, mag)
     odd = (mag <= PLAUSIBLE_MAG[0]) | (mag >= PLAUSIBLE_MAG[1])
     refuse(odd, f"{name} is not a magnitude; name a column of fluxes `flux`", name)
+    # ASAS-SN and others put the limit in the magnitude's place, and mark it by an error of 99.99.
+    limited = (err >= min(NO_MAGNITUDE)) & ~np.isnan(mag)
+    points["limit_mag"] = np.where(
+        limited & np.isnan(points["limit_mag"]), mag, points["limit_mag"]
+    )
+    mag = np.where(limited, np.nan, mag)
     points["mag"], points["mag_err"] = mag, np.where(np.isnan(mag) | (err <= 0), np.nan, err)
 
 
 def read_points(table: pa.Table, survey: str, zeropoint: float | None) -> tuple[Records, bool]:
     """A point for each row, and whether the table says that its magnitudes are of total light."""
     points = blank(POINT, len(table))
-    time = find_column(table, ("mjd",)) or require_column(table, TIME_NAMES)
+    time = first_column(table, ("mjd", "jd")) or require_column(table, TIME_NAMES)
     points["mjd"] = times_mjd(table, time)
     refuse(np.isnan(points["mjd"]), f"there is no time in the column {time}", time)
     names, which = categories(table, require_column(table, BAND_NAMES))

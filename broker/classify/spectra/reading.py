@@ -147,16 +147,26 @@ def _read_text(data: bytes) -> Spectrum:
         raise InvalidInputError("the spectrum is neither FITS nor UTF-8 text") from error
     wave, flux, units = 0, 1, ("", "")
     rows: list[tuple[float, float]] = []
+    named = 0
     for number, line in enumerate(lines, 1):
         if not rows and (found := _columns(names := _cells(line.lstrip("# ")))):
             (wave, flux), units = found, (names[found[0]], names[found[1]])
+            named = len(list(filter(None, names)))
         if not any(cells := _cells(line.partition("#")[0])):
             continue
         pair = [cells[i] for i in (wave, flux) if i < len(cells)]
         pair = ["nan" if cell.casefold() in MISSING else cell for cell in pair]
         if len(pair) == 2 and all(map(NUMBER.fullmatch, pair)):
+            if not rows and (wave, flux) != (0, 1) and named > len(cells):
+                raise InvalidInputError(
+                    f"the line that names the wavelength and flux has {named} words, but line "
+                    f"{number} has {len(cells)} columns; give each column one name"
+                )
             x, y = (float(cell.lower().replace("d", "e")) for cell in pair)
             rows += [(x, y)] * (not np.isnan(x))
+        elif units[0] and not rows and len(pair) == 2 and not any(map(NUMBER.fullmatch, pair)):
+            if len(cells) == named:  # a row of units
+                units = (f"{units[0]} {pair[0]}", f"{units[1]} {pair[1]}")
         elif (rows and re.search(r"\d", line)) or (units[0] and any(map(NUMBER.fullmatch, pair))):
             raise InvalidInputError(f"line {number} is not a wavelength and a flux: {line[:80]!r}")
     wavelength, values = np.reshape(rows, (-1, 2)).T
