@@ -88,35 +88,43 @@ def best_points(points: Records, owners: IntArray, size: int, apart: IntArray) -
     """One point for each object, survey, exposure and band, in order of time.
 
     An alert's own measurement beats history; then the latest issued alert wins; then the digest.
-    Forced photometry follows its exposure's other points. Points that differ in `apart` all stay.
+    Forced photometry stands beside the other points, as do points that differ in `apart`.
     """
     second = np.rint(points["mjd"] * SECONDS_PER_DAY).clip(0, 2**_SECOND_BITS - 1)
     exposure = (owners.astype(np.int64) << _SECOND_BITS) | second.astype(np.int64)
-    slot = exposure << 1 | (points["origin"] == Origin.FORCED)
-    order = np.argsort(slot, kind="stable")
-    slot = slot[order]
-    keep = _starts(slot)
+    forced = points["origin"] == Origin.FORCED
+    order = np.argsort(exposure << 1 | forced, kind="stable")
+    exposure, forced = exposure[order], forced[order]
+    survey, band = (
+        points[name].view(">u8").astype(np.uint64)[order] for name in ("survey", "band")
+    )
 
-    # Only points that share a slot need the long sort, and only by the columns that part them.
-    shared = np.flatnonzero(~(keep & np.append(keep[1:], True)))
-    rivals, later = take(points, order[shared]), ~keep[shared]
+    # Most exposures hold one point, or one and its forced twin. Only the rest need the long sort.
+    first = _starts(exposure)
+    contested = ~first & (_starts(survey, band) | ~_starts(forced))
+    group = np.cumsum(first)
+    shared = np.flatnonzero(np.bincount(group, contested)[group])
+    rivals, later = take(points, order[shared]), ~first[shared]
 
     def parting(*columns: Records) -> list[Records]:
         return [column for column in columns if (_starts(column) & later).any()]
 
-    survey, band = (rivals[name].view(">u8").astype(np.uint64) for name in ("survey", "band"))
-    key = [slot[shared], *parting(survey, band, apart[order[shared]])]
+    key = [
+        exposure[shared],
+        *parting(survey[shared], band[shared], forced[shared], apart[order[shared]]),
+    ]
     rank = parting(
         rivals["origin"], -rivals["issued_mjd"], rivals["alert_digest"], np.isnan(rivals["mag"])
     )
     within = np.lexsort([*key, *rank][::-1])
     order[shared] = order[shared][within]
+    keep = np.ones(len(points), bool)
     keep[shared] = _starts(*(column[within] for column in key))
 
     kept = take(points, order[keep])
     if len(kept):
         kept["known_mjd"] = np.fmin.reduceat(points["known_mjd"][order], np.flatnonzero(keep))
-    return Ragged.from_counts(kept, np.bincount(slot[keep] >> _SECOND_BITS + 1, minlength=size))
+    return Ragged.from_counts(kept, np.bincount(exposure[keep] >> _SECOND_BITS, minlength=size))
 
 
 def _starts(*columns: Records) -> BoolArray:

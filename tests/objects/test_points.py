@@ -38,10 +38,10 @@ def merged(rows):
 def test_own_beats_history_then_latest_then_digest(rows):
     rivals = {}
     for owner, night, survey, band, origin, issued, digest in rows:
-        key = (owner, 60_000 + night, origin == Origin.FORCED, survey, band)
+        key = (owner, 60_000 + night, survey, band, origin == Origin.FORCED)
         rivals.setdefault(key, []).append((origin, -issued, digest))
     expected = [
-        (*key[:2], *key[3:], min(found)[2], -max(rank[1] for rank in found))
+        (*key[:4], min(found)[2], -max(rank[1] for rank in found))
         for key, found in sorted(rivals.items())
     ]
 
