@@ -3,11 +3,19 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from broker.store.bulk import among
 from broker.store.tables import alerts, names
 from schemas.errors import NotFoundError
+
+_BY_NAME = select(names.c.object_id).where(names.c.name == bindparam("name"))
+_BY_ALERT = (
+    select(names.c.object_id)
+    .join(alerts, alerts.c.source_id == names.c.name)
+    .where(alerts.c.id == bindparam("name"))
+    .limit(1)
+)
 
 
 def objects_of(connection: Connection, wanted: Collection[str]) -> dict[str, str]:
@@ -24,12 +32,8 @@ def aliases(object_id: str) -> Select[Any]:
 def resolve(connection: Connection, name: str) -> str:
     """The id of the object that has this name, or an alert with this id."""
     if name.isprintable():
-        by_alert = names.join(alerts, alerts.c.source_id == names.c.name)
-        for query in (
-            select(names.c.object_id).where(names.c.name == name),
-            select(names.c.object_id).select_from(by_alert).where(alerts.c.id == name),
-        ):
-            if object_id := connection.scalar(query.limit(1)):
+        for query in (_BY_NAME, _BY_ALERT):
+            if object_id := connection.scalar(query, {"name": name}):
                 return str(object_id)
         if connection.scalar(select(alerts.c.seq).where(alerts.c.id == name).limit(1)):
             raise NotFoundError(

@@ -6,6 +6,7 @@ of any tree without a column for it.
 
 import json
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, LargeBinary, and_, false, func, or_, select
@@ -18,6 +19,7 @@ from schemas.tree import ClassTree
 FLOAT = np.dtype(">f4")
 PLAUSIBLE = 0.05
 _BITS = 63
+_MODELS = select(models)
 
 Trees = dict[str, ClassTree]
 """The tree of each model version that has written to the store."""
@@ -31,9 +33,12 @@ def register(connection: Connection, version: str, tree: ClassTree) -> None:
 
 def trees(connection: Connection) -> Trees:
     """Every registered tree."""
-    return {
-        version: ClassTree(json.loads(tree)) for version, tree in connection.execute(select(models))
-    }
+    return {version: _tree(text) for version, text in connection.execute(_MODELS)}
+
+
+@cache
+def _tree(text: str) -> ClassTree:
+    return ClassTree(json.loads(text))
 
 
 def pack(probabilities: FloatArray) -> list[bytes | None]:
