@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from broker.context.skymaps import Circle, circle_sigma_deg
+from broker.context.skymaps import Circle, SkyMap, circle_sigma_deg, near_circles
 from schemas.alerts import Header
+from schemas.arrays import FloatArray, IntArray
+from schemas.triggers import DEFAULT_LEVEL
 
 WINDOW_DAYS = {"gw": 14.0, "neutrino": 14.0}
 OTHER_WINDOW_DAYS = 3.0
@@ -31,6 +34,11 @@ class Localisation(msgspec.Struct, frozen=True):
     added_packet: str | None = None
     digest: int = 0
     """Of the leading notice, so that a revised notice is a different localisation."""
+
+    @property
+    def has_map(self) -> bool:
+        """Whether a map is stored, readable or not."""
+        return bool(self.added_packet or self.embedded)
 
     @property
     def window_days(self) -> float:
@@ -61,3 +69,25 @@ def localise(lead: Any, notices: Sequence[Header], retracted: bool) -> Localisat
         added_packet=next(added, None),
         digest=int(lead["digest"]),
     )
+
+
+def coinciding(
+    triggers: Sequence[Localisation],
+    regions: Sequence[SkyMap | Circle | None],
+    first_mjd: FloatArray,
+    ra: FloatArray,
+    dec: FloatArray,
+) -> tuple[IntArray, IntArray, FloatArray]:
+    """Each trigger and source that appeared in its window and region, and the credible level."""
+    circles = {i: region for i, region in enumerate(regions) if isinstance(region, Circle)}
+    circle, source, level = near_circles(list(circles.values()), ra, dec)
+    parts = [(np.array(list(circles), int)[circle], source, level)]
+    for i, region in enumerate(regions):
+        if isinstance(region, SkyMap):
+            parts.append((np.full(len(ra), i), np.arange(len(ra)), region.credible_level(ra, dec)))
+
+    trigger, source, level = map(np.concatenate, zip(*parts, strict=True))
+    mjd, window_days = np.array([(where.mjd or 0, where.window_days) for where in triggers]).T
+    delay = first_mjd[source] - mjd[trigger]
+    holds = (delay >= -EARLY_DAYS) & (delay <= window_days[trigger]) & (level <= DEFAULT_LEVEL)
+    return trigger[holds], source[holds], level[holds]

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from sqlalchemy import select
 
-from broker.context.skymaps import Circle, SkyMap, near_circles
-from broker.context.triggers import EARLY_DAYS, WINDOW_DAYS, Localisation, localise
+from broker.context.skymaps import Circle, SkyMap
+from broker.context.triggers import EARLY_DAYS, WINDOW_DAYS, Localisation, coinciding, localise
 from broker.objects.current import Current
 from broker.pipeline.broker import Broker
 from broker.store import alerts, bulk
@@ -17,13 +17,11 @@ from broker.store.context import triggers
 from schemas.alerts import Kind, Origin
 from schemas.arrays import FloatArray, IntArray
 from schemas.errors import InvalidInputError, NotFoundError, TooLargeError
-from schemas.times import now_mjd
-from schemas.triggers import DEFAULT_LEVEL
 
 LONGEST_WINDOW_DAYS = max(WINDOW_DAYS.values())
 FRESH_DAYS = 100.0
 """An object's context drops its triggers at this age; their lists of candidates keep it."""
-_DECODER = msgspec.msgpack.Decoder(Localisation)
+decode_localisation = msgspec.msgpack.Decoder(Localisation).decode
 
 
 def localisation_of(objects: Current, i: int) -> Localisation:
@@ -39,13 +37,12 @@ def trigger_rows(object_ids: Sequence[str], objects: Current) -> bulk.Columns:
         "object_id": [object_ids[i] for i in which],
         "mjd": np.nan_to_num(leads["mjd"][which]),
         "localisation": [msgspec.msgpack.encode(localisation_of(objects, i)) for i in which],
-        "changed_mjd": [now_mjd()] * len(which),
     }
 
 
 def region_of(broker: Broker, where: Localisation) -> tuple[SkyMap | Circle | None, str | None]:
     """A trigger's map, or else its circle; and why a map that it has could not be used."""
-    if not (where.added_packet or where.embedded):
+    if not where.has_map:
         return where.circle, None
     try:
         found = _sky_map(broker, where)
@@ -98,20 +95,11 @@ def coincidences(broker: Broker, objects: Current) -> Coincidences:
     if not recent:
         return Coincidences([], fresh[:0], fresh[:0], first[:0])
 
+    found = [where for _, where in recent]
+    regions = [region_of(broker, where)[0] for where in found]
     ra, dec = objects.leads["ra"][fresh], objects.leads["dec"][fresh]
-    regions = [region_of(broker, where)[0] for _, where in recent]
-    circles = {i: region for i, region in enumerate(regions) if isinstance(region, Circle)}
-    circle, place, level = near_circles(list(circles.values()), ra, dec)
-    parts = [(np.array(list(circles), int)[circle], fresh[place], level)]
-    for i, region in enumerate(regions):
-        if isinstance(region, SkyMap):
-            parts.append((np.full(len(fresh), i), fresh, region.credible_level(ra, dec)))
-
-    trigger, owner, level = map(np.concatenate, zip(*parts, strict=True))
-    mjd, window_days = np.array([(where.mjd or 0, where.window_days) for _, where in recent]).T
-    delay = first[owner] - mjd[trigger]
-    holds = (delay >= -EARLY_DAYS) & (delay <= window_days[trigger]) & (level <= DEFAULT_LEVEL)
-    return Coincidences(recent, trigger[holds], owner[holds], level[holds])
+    trigger, place, level = coinciding(found, regions, first[fresh], ra, dec)
+    return Coincidences(recent, trigger, fresh[place], level)
 
 
 def _triggers_before(broker: Broker, first_mjd: FloatArray) -> list[tuple[str, Localisation]]:
@@ -124,4 +112,4 @@ def _triggers_before(broker: Broker, first_mjd: FloatArray) -> list[tuple[str, L
         ids, times, stored = bulk.columns_of(connection, query.where(triggers.c.mjd.between(*span)))
     windows = np.add.outer([-EARLY_DAYS, LONGEST_WINDOW_DAYS], times)
     occupied = np.diff(np.searchsorted(np.sort(first_mjd), windows), axis=0)
-    return [(ids[i], _DECODER.decode(stored[i])) for i in np.flatnonzero(occupied).tolist()]
+    return [(ids[i], decode_localisation(stored[i])) for i in np.flatnonzero(occupied).tolist()]

@@ -1,18 +1,20 @@
 """New context for stored objects, when the archives or a trigger have changed and they have not."""
 
-from collections.abc import Collection
-from itertools import compress
+import math
+from collections.abc import Collection, Iterator
 
 import numpy as np
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Connection, delete, select
 
+from broker.context.skymaps import Circle
+from broker.context.triggers import EARLY_DAYS, Localisation, coinciding
 from broker.objects.current import current
 from broker.pipeline.annotate import Errands, annotate, context_version, questions
 from broker.pipeline.broker import Broker
-from broker.pipeline.coincidence import LONGEST_WINDOW_DAYS
+from broker.pipeline.coincidence import LONGEST_WINDOW_DAYS, decode_localisation
 from broker.pipeline.topics import publish_objects
 from broker.store import bulk, dossiers, tables
-from broker.store.context import replace_context, sweeps, triggers
+from broker.store.context import replace_context, revisits, sweeps
 from broker.store.database import retrying
 from schemas.alerts import Kind
 from schemas.times import SECONDS_PER_DAY, now_mjd
@@ -21,6 +23,7 @@ BATCH = 1000
 SETTLING_DAYS = 2 / SECONDS_PER_DAY
 """Long enough for a batch that began before a change to have been written."""
 SWEEP = "context"
+WHOLE_SKY = Circle(0.0, 0.0, math.inf)
 
 
 def reannotate(broker: Broker, object_ids: Collection[str]) -> int:
@@ -88,32 +91,39 @@ def sweep(broker: Broker) -> bool:
 
 
 def revisit_triggers(broker: Broker, *, at_once: bool = False) -> bool:
-    """A chore: look again at the objects first seen in the window of a trigger that changed."""
-    objects = tables.objects
-    query = select(*triggers.c["object_id", "mjd", "changed_mjd"]).order_by(triggers.c.mjd)
+    """A chore: look again at the objects within a localisation that has come or gone."""
     settled_mjd = now_mjd() - (0 if at_once else SETTLING_DAYS)
-    query = query.where(triggers.c.changed_mjd <= settled_mjd)
+    query = select(*revisits.c["seq", "localisation"]).where(revisits.c.made_mjd <= settled_mjd)
     with broker.database.read() as connection:
-        if not (changed := connection.execute(query).all()):
+        seqs, stored = bulk.columns_of(connection, query)
+        if not seqs:
             return False
         # Objects that the classifier has yet to reach have no row in `objects`.
         object_ids = set(connection.scalars(select(tables.changes.c.object_id)))
-        times = np.array([row.mjd for row in changed])
-        recent = select(*objects.c["id", "first_mjd"]).where(
-            objects.c.last_mjd >= changed[0].mjd - 1,
-            objects.c.first_mjd.between(changed[0].mjd - 1, changed[-1].mjd + LONGEST_WINDOW_DAYS),
-            objects.c.kind == Kind.OPTICAL.value,
-        )
-        ids, first_mjd = bulk.columns_of(connection, recent)
-    latest_before = times[np.searchsorted(times - 1, first_mjd, "right") - 1]
-    object_ids.update(compress(ids, first_mjd - latest_before <= LONGEST_WINDOW_DAYS))
+        object_ids.update(_within(connection, [*map(decode_localisation, set(stored))]))
     ordered = sorted(object_ids)
     for start in range(0, len(ordered), BATCH):
         reannotate(broker, ordered[start : start + BATCH])
-    unchanged = (triggers.c.object_id == bindparam("id")) & (
-        triggers.c.changed_mjd == bindparam("at")
-    )
     with broker.database.write() as connection:
-        done = [{"id": row.object_id, "at": row.changed_mjd} for row in changed]
-        connection.execute(update(triggers).where(unchanged).values(changed_mjd=None), done)
+        connection.execute(delete(revisits).where(bulk.among(connection, revisits.c.seq, seqs)))
     return False  # triggers that came meanwhile wait a turn, and are then taken together
+
+
+def _within(connection: Connection, changed: list[Localisation]) -> Iterator[str]:
+    # A former map may since have been revised or dropped, so a map narrows by time alone.
+    regions = [WHOLE_SKY if where.has_map else where.circle for where in changed]
+    times = [
+        where.mjd for where, region in zip(changed, regions, strict=True) if region and where.mjd
+    ]
+    if not times:
+        return
+    objects, start = tables.objects, min(times) - EARLY_DAYS
+    query = select(*objects.c["id", "first_mjd", "ra", "dec"]).where(
+        objects.c.last_mjd >= start,  # which has an index
+        objects.c.first_mjd.between(start, max(times) + LONGEST_WINDOW_DAYS),
+        objects.c.kind == Kind.OPTICAL.value,
+    )
+    for rows in connection.execute(query.execution_options(yield_per=5 * BATCH)).partitions():
+        ids, *numbers = zip(*rows, strict=True)
+        sources = coinciding(changed, regions, *np.array(numbers, float))[1]
+        yield from (ids[i] for i in np.unique(sources).tolist())

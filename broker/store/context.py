@@ -20,8 +20,9 @@ from sqlalchemy import (
 )
 
 from broker.store import bulk
-from broker.store.tables import Key, dossiers, metadata
+from broker.store.tables import Key, Serial, dossiers, metadata
 from schemas.arrays import Records
+from schemas.times import now_mjd
 
 triggers = Table(
     "triggers",
@@ -29,8 +30,15 @@ triggers = Table(
     Column("object_id", Key, primary_key=True),
     Column("mjd", Double, nullable=False, index=True),
     Column("localisation", LargeBinary, nullable=False),
-    # When it changed, until the objects in its window have been looked at again.
-    Column("changed_mjd", Double, index=True),
+)
+
+# Localisations that came or went, until the objects within them have been looked at again.
+revisits = Table(
+    "revisits",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("localisation", LargeBinary, nullable=False),
+    Column("made_mjd", Double, nullable=False),
 )
 
 questions = Table(
@@ -56,22 +64,31 @@ sweeps = Table(
 
 def forget(connection: Connection, object_ids: Collection[str]) -> None:
     """Drop what was kept of objects that have merged into others."""
-    for table in (triggers, questions) if object_ids else ():
-        connection.execute(
-            delete(table).where(bulk.among(connection, table.c.object_id, object_ids))
-        )
+    if object_ids:
+        _revisit(connection, _drop_triggers(connection, object_ids))
+        about = bulk.among(connection, questions.c.object_id, object_ids)
+        connection.execute(delete(questions).where(about))
 
 
 def save_triggers(connection: Connection, rows: bulk.Columns) -> None:
-    """Write triggers. One without a time keeps its old one: a retraction does not repeat it."""
-    if len(ids := rows.get("object_id", ())):
-        stored = select(*triggers.c["object_id", "mjd"])
-        among = bulk.among(connection, triggers.c.object_id, list(ids))
-        old: dict[str, float] = dict(connection.execute(stored.where(among)).all())
-        times = [
-            float(mjd) or old.get(name, 0.0) for name, mjd in zip(ids, rows["mjd"], strict=True)
-        ]
-        bulk.insert(connection, triggers, {**rows, "mjd": times}, "replace")
+    """Write the triggers of locked objects."""
+    if len(object_ids := rows.get("object_id", ())):
+        former = _drop_triggers(connection, list(object_ids))
+        bulk.insert(connection, triggers, rows)
+        _revisit(connection, former ^ set(rows["localisation"]))
+
+
+def _drop_triggers(connection: Connection, object_ids: Collection[str]) -> set[bytes]:
+    statement = delete(triggers).where(bulk.among(connection, triggers.c.object_id, object_ids))
+    return set(connection.scalars(statement.returning(triggers.c.localisation)).all())
+
+
+def _revisit(connection: Connection, localisations: Collection[bytes]) -> None:
+    rows: bulk.Columns = {
+        "localisation": [*localisations],
+        "made_mjd": [now_mjd()] * len(localisations),
+    }
+    bulk.insert(connection, revisits, rows)
 
 
 def ask(connection: Connection, archive: str, object_ids: Sequence[str], due_mjd: float) -> None:
@@ -86,10 +103,10 @@ def ask(connection: Connection, archive: str, object_ids: Sequence[str], due_mjd
     bulk.insert(connection, questions, rows, "ignore")
 
 
-def due(connection: Connection, archive: str, now_mjd: float, limit: int) -> dict[str, int]:
+def due(connection: Connection, archive: str, by_mjd: float, limit: int) -> dict[str, int]:
     """The objects to ask about, the newest first, with how often asking has failed."""
     query = select(*questions.c["object_id", "failures"]).order_by(questions.c.due_mjd.desc())
-    query = query.where(questions.c.archive == archive, questions.c.due_mjd <= now_mjd)
+    query = query.where(questions.c.archive == archive, questions.c.due_mjd <= by_mjd)
     return dict(connection.execute(query.limit(limit)).all())
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select, tuple_
 
 from broker.store import probabilities, zones
 from broker.store.probabilities import Trees
-from broker.store.tables import names, objects
+from broker.store.tables import ANOMALOUS, BRIGHT_MAG, RARE, names, objects
 from schemas.alerts import Kind
 from schemas.errors import InvalidInputError
 from schemas.filters import TRIGGER_CLASSES
@@ -30,6 +30,8 @@ def search(
     # Adding 0 keeps the planner from walking an index of time when the cone or name is the way in.
     recency = objects.c.last_mjd + 0 if narrow else objects.c.last_mjd
     query = select(objects).where(*_conditions(wanted, recency))
+    if _asks_for_rare(wanted):
+        query = query.where(RARE)
     query = query.order_by(recency.desc(), objects.c.id.desc()).limit(wanted.limit + 1)
 
     rows = [
@@ -43,6 +45,16 @@ def search(
     last = rows[wanted.limit - 1]
     cursor = base64.urlsafe_b64encode(msgspec.json.encode((last.last_mjd, last.id))).decode()
     return rows[: wanted.limit], cursor
+
+
+def _asks_for_rare(wanted: ObjectSearch) -> bool:
+    """Whether every result is `RARE` anyway."""
+    return (
+        wanted.kind not in (None, "optical")
+        or (wanted.survey is not None and wanted.survey.lower() not in ("ztf", "rubin"))
+        or (wanted.max_mag is not None and wanted.max_mag <= BRIGHT_MAG)
+        or (wanted.min_anomaly is not None and wanted.min_anomaly >= ANOMALOUS)
+    )
 
 
 def _conditions(wanted: ObjectSearch, recency: ColumnElement[Any]) -> Iterator[ColumnElement[bool]]:

@@ -16,6 +16,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
@@ -101,6 +102,14 @@ changes = Table(
     sqlite_autoincrement=True,
 )
 
+SEARCHED = ("last_mjd", "id", "kind", "survey", "first_mjd", "last_mag", "anomaly", "plausible")
+BRIGHT_MAG, ANOMALOUS = 15, 0.99
+RARE = text(
+    f"(kind <> 1 OR survey NOT IN ('ztf', 'rubin') OR last_mag <= {BRIGHT_MAG}"
+    f" OR anomaly >= {ANOMALOUS})"
+)
+"""The few objects with an index of their own. SQLite uses it only for a query that repeats this."""
+
 objects = Table(
     "objects",
     metadata,
@@ -133,17 +142,8 @@ objects = Table(
     Column("plausible", BigInteger),  # likewise
     Column("updated_mjd", Double, nullable=False),
     # A search for something rare walks this index far, so it holds all that searches ask about.
-    Index(
-        "ix_objects_recent",
-        "last_mjd",
-        "id",
-        "kind",
-        "survey",
-        "first_mjd",
-        "last_mag",
-        "anomaly",
-        "plausible",
-    ),
+    Index("ix_objects_recent", *SEARCHED),
+    Index("ix_objects_rare", *SEARCHED, sqlite_where=RARE, postgresql_where=RARE),
     Index("ix_objects_class", "class_id", "last_mjd", "id"),
 )
 

@@ -121,6 +121,26 @@ def test_a_burst_has_the_candidates_in_its_circle(broker, api):
     assert api.get("/v1/triggers/ZTF26aaaaaaa/candidates").status_code == 404
 
 
+def test_only_the_objects_within_a_burst_are_looked_at_again(broker, monkeypatch):
+    looked_at, real = [], reannotate.reannotate
+    monkeypatch.setattr(
+        reannotate, "reannotate", lambda broker, ids: looked_at.extend(ids) or real(broker, ids)
+    )
+    feed(broker, *SOURCES)
+    feed(broker, burst_packet(7, mjd=T0))
+    assert flagged(broker) == looked_at == ["ZTF26aaaaaaa"]
+    feed(broker, burst_packet(7, mjd=T0, issued_mjd=T0 + 0.1, ra=250))
+    assert flagged(broker) == ["ZTF26aaaafar"]
+    assert looked_at[1:] == ["ZTF26aaaaaaa", "ZTF26aaaafar"]
+
+
+def test_a_burst_whose_time_is_corrected_lets_go_of_its_candidates(broker):
+    feed(broker, *SOURCES, burst_packet(7, mjd=T0))
+    assert flagged(broker) == ["ZTF26aaaaaaa"]
+    feed(broker, burst_packet(7, mjd=T0 + 19, issued_mjd=T0 + 19))
+    assert flagged(broker) == ["ZTF26aaalate"]
+
+
 def linking(serial):
     link = f"https://example.org/bayestar.fits,{serial}"
     return voevent_packet(
