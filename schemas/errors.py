@@ -45,6 +45,8 @@ class UnavailableError(TocsinError):
 
     code = "unavailable"
     status = 503
+    wait_s = 0.0
+    """How long whatever failed has asked to be left alone."""
 
 
 class UnauthorizedError(TocsinError):
