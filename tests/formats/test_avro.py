@@ -201,7 +201,9 @@ def registry():
             server.asked.append(self.path)
             self.send_response(server.status if self.path == "/schemas/ids/1100" else 404)
             self.end_headers()
-            self.wfile.write(json.dumps({"schema": json.dumps(RUBIN_SCHEMA)}).encode())
+            known = {"schema": json.dumps(RUBIN_SCHEMA)}
+            body = known if self.path == "/schemas/ids/1100" else {"error_code": 40403}
+            self.wfile.write(json.dumps(body).encode())
 
         def log_message(self, *arguments):
             pass

@@ -18,7 +18,6 @@ from schemas.errors import InvalidInputError, UnavailableError
 _RUBIN_ALERT_SCHEMA = re.compile(r"lsst\.v(\d+)_(\d+)\.alert\.avsc")
 _NUMBERED_SCHEMA = re.compile(r"(\d+)\.avsc")
 _MOST_FOLDERS_SEARCHED = 2_000
-_REGISTRY_TIMEOUT_S = 10
 _RETRY_S = 5
 
 
@@ -46,9 +45,9 @@ class WireSchemas:
         elif cached and cached.is_file():
             return cached.read_bytes()
         elif self._registry:
-            text = _fetch(self._registry, schema_id, period)
-            if not text:
-                raise InvalidInputError(f"the schema registry has no schema with id {schema_id}")
+            if isinstance(answer := _fetch(self._registry, schema_id, period), str):
+                raise InvalidInputError(answer)
+            text = answer
         else:
             raise InvalidInputError(
                 f"wire-format Avro with schema id {schema_id}, and no such schema is at hand: "
@@ -82,23 +81,14 @@ def _load(path: Path) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _fetch(registry: str, schema_id: int, period: int) -> bytes:
-    """The schema; empty if the registry has none by that id."""
-    import httpx
+def _fetch(registry: str, schema_id: int, period: int) -> bytes | str:
+    """The schema, or why the registry has none that can be used."""
+    from broker.formats.avro.registry import fetch
 
     try:
-        reply = httpx.get(
-            f"{registry.rstrip('/')}/schemas/ids/{schema_id}", timeout=_REGISTRY_TIMEOUT_S
-        )
-        if reply.status_code == httpx.codes.NOT_FOUND:
-            return b""
-        if not reply.is_success:
-            raise UnavailableError(f"the schema registry answered HTTP {reply.status_code}")
-        return str(reply.json()["schema"]).encode()
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise UnavailableError(f"the schema registry cannot be reached: {error}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise UnavailableError("the schema registry's address does not answer as one") from error
+        return fetch(registry, schema_id)
+    except InvalidInputError as error:
+        return str(error)
 
 
 def _save(text: bytes, path: Path) -> None:
@@ -106,6 +96,8 @@ def _save(text: bytes, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile(dir=path.parent, delete=False) as draft:
             draft.write(text)
+            draft.flush()
+            os.fsync(draft.fileno())  # an empty file left by a power cut would be trusted for ever
         Path(draft.name).replace(path)
     except OSError as error:
         raise UnavailableError(f"a schema cannot be saved in {path.parent}: {error}") from error
