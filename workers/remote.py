@@ -8,7 +8,7 @@ from threading import Thread
 from weakref import WeakKeyDictionary
 
 from broker.pipeline.broker import Broker
-from schemas.errors import TocsinError
+from schemas.errors import TocsinError, UnavailableError
 
 logger = logging.getLogger(__name__)
 
@@ -39,15 +39,16 @@ class _Service:
     def _turn(self) -> None:
         from broker.pipeline.remote import retry_s
 
-        before = self._failure
-        self._not_before = time.monotonic() + retry_s(self._failures + 1)  # should `ask` crash
+        before, wait_s = self._failure, 0.0
         try:
-            self._ask()
-            self._failures, self._failure = 0, None
-        except TocsinError as error:
-            logger.warning("%s: %s", self._name, error)
-            self._failures, self._failure = self._failures + 1, str(error)
-        wait_s = retry_s(self._failures) if self._failures else 0
+            if self._ask():  # with nothing due, nothing was learnt of the service
+                self._failures, self._failure = 0, None
+        except Exception as error:
+            unforeseen = not isinstance(error, TocsinError)
+            logger.warning("%s: %s", self._name, error, exc_info=unforeseen)
+            self._failures, self._failure = self._failures + 1, str(error) or repr(error)
+            asked_s = error.wait_s if isinstance(error, UnavailableError) else 0
+            wait_s = max(retry_s(self._failures), asked_s)
         self._not_before = time.monotonic() + max(wait_s, self._pause_s)
         if self._failure != before:
             self._reported = -float("inf")
@@ -62,11 +63,14 @@ def _services(broker: Broker) -> list[_Service]:
         return []
     from broker.pipeline import remote
 
-    jobs = [(x.name, x.pause_s, partial(remote.ask_archive, broker, x)) for x in settings.remote]
+    jobs: list[tuple[str, float, Callable[[], int]]] = [
+        (x.name, x.pause_s, partial(remote.ask_archive, broker, x)) for x in settings.remote
+    ]
     if old := settings.backfill:
         jobs.append((old.service, old.pause_s, partial(remote.backfill, broker, old)))
     if settings.tns:
-        jobs.append(("tns", 600, partial(remote.refresh_tns, broker)))
+        # A list that is fresh is as good as an answer, however it came.
+        jobs.append(("tns", 600, lambda: remote.refresh_tns(broker) or 1))
     return [_Service(broker, *job) for job in jobs]
 
 

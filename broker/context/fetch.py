@@ -1,6 +1,7 @@
 """Downloads catalogues from their publishers."""
 
 import json
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,12 +13,17 @@ from broker.context import shelf
 from broker.context.install import add_catalog
 from broker.context.recipe import Recipe, load_recipe, recipe_names
 from broker.context.settings import TnsSettings
+from schemas import web
 from schemas.errors import InvalidInputError, UnavailableError
 
 STARTER = "starter"
 ALIASES = {"bzcat": "bzcat5", "glade+": "glade", "sfd": "dust", "mpc": "mpcorb"}
 TIMEOUT_S = 600
 """VizieR is silent for minutes while it gathers a large table."""
+VIZIER_TABLE = "/viz-bin/asu-tsv"
+VIZIER_TROUBLE = re.compile(
+    rb"#INFO\s+((?:Error=|QUERY_STATUS=(?:ERROR|OVERFLOW)|Warning=truncated result).*)"
+)
 
 Progress = Callable[[int, int | None], None]
 """Told the bytes so far, and the total if the publisher states it."""
@@ -59,9 +65,7 @@ def fetch(
     url = recipe.download.url
     if mirror:
         url = mirror.rstrip("/") + httpx.URL(url).raw_path.decode()
-    request = (
-        _tns_login(tns) if recipe.kind == "tns" else {"method": "GET", "follow_redirects": True}
-    )
+    request: dict[str, Any] = _tns_login(tns) if recipe.kind == "tns" else {"method": "GET"}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for interrupted in folder.glob(f".{name}.*.download"):
@@ -69,19 +73,36 @@ def fetch(
         with tempfile.NamedTemporaryFile(
             dir=folder, prefix=f".{name}.", suffix=".download"
         ) as file:
-            with httpx.stream(url=url, timeout=TIMEOUT_S, **request) as reply:
-                if not reply.is_success:
-                    raise httpx.HTTPError(f"the server answered {reply.status_code}")
+            with web.streaming("the server", url=url, timeout_s=TIMEOUT_S, **request) as reply:
                 total = int(reply.headers.get("content-length", 0)) or None
                 for chunk in reply.iter_bytes():
                     file.write(chunk)
                     progress(reply.num_bytes_downloaded, total)
             file.flush()
+            if VIZIER_TABLE in url:
+                _check_vizier(Path(file.name))
             # A mirror may rightly hold only part of a catalogue.
             min_rows = 1 if mirror else recipe.download.min_rows
             return add_catalog(folder, name, Path(file.name), recipe, min_rows)
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, InvalidInputError) as error:
-        raise UnavailableError(f"cannot fetch {name} from {url}: {error}") from error
+    except (UnavailableError, OSError, InvalidInputError) as error:
+        message = f"cannot fetch {name} from {web.without_login(url)}: {error}"
+        if recipe.kind == "tns" and getattr(error, "answered", None) in (401, 403):
+            message += "; check bot_id, bot_name and api_key under [context.tns]"
+        failure = UnavailableError(message)
+        failure.wait_s = getattr(error, "wait_s", 0)
+        raise failure from error
+
+
+def _check_vizier(path: Path) -> None:
+    """VizieR answers 200 before it starts, so a failure or a limit is only a comment, anywhere."""
+    line = b""
+    with path.open("rb") as file:
+        for line in file:
+            if found := VIZIER_TROUBLE.match(line):
+                said = " ".join(found[1].decode(errors="replace").split())
+                raise UnavailableError(f"VizieR reported: {said[:200]}")
+    if not line.endswith(b"\n"):
+        raise UnavailableError("the table is cut short")
 
 
 def _tns_login(tns: TnsSettings | None) -> dict[str, Any]:
@@ -94,6 +115,7 @@ def _tns_login(tns: TnsSettings | None) -> dict[str, Any]:
     marker = json.dumps({"tns_id": tns.bot_id, "type": "bot", "name": tns.bot_name})
     return {
         "method": "POST",
+        "confidential": True,
         "headers": {"user-agent": f"tns_marker{marker}"},
         "data": {"api_key": tns.api_key.get_secret_value()},
     }

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+import numpy as np
+from sqlalchemy import delete
 
 from broker.context import shelf
 from broker.context.fetch import fetch
@@ -18,6 +20,7 @@ from broker.pipeline.intake import take_in
 from broker.pipeline.reannotate import reannotate
 from broker.store import context as store
 from broker.store import health, names
+from broker.store.bulk import among
 from schemas.alerts import Packet
 from schemas.backfill import History
 from schemas.errors import UnavailableError
@@ -40,12 +43,13 @@ def _attempt(broker: Broker, key: str, size: int, ask: Callable[[list[str]], Non
         if due:
             ask(list(due))
     except UnavailableError as error:
+        failure = "".join(filter(str.isprintable, str(error)))  # it may quote the reply
         failed = [
             {
                 "id": object_id,
                 "failures": failures + 1,
-                "failure": str(error),
-                "due_mjd": now_mjd() + retry_s(failures + 1) / SECONDS_PER_DAY,
+                "failure": failure,
+                "due_mjd": now_mjd() + max(retry_s(failures + 1), error.wait_s) / SECONDS_PER_DAY,
             }
             for object_id, failures in due.items()
         ]
@@ -66,10 +70,17 @@ def ask_archive(broker: Broker, archive: RemoteArchive) -> int:
 
     def ask(object_ids: list[str]) -> None:
         found = load(broker, object_ids)
-        if found.ids:
-            leads = found.current.leads
+        placed = np.flatnonzero(np.isfinite(found.current.leads["ra"]))
+        # One that a later notice has left without a position would fail the whole request.
+        if gone := set(object_ids) - {found.ids[i] for i in placed}:
+            with broker.database.write() as connection:
+                theirs = among(connection, store.questions.c.object_id, gone)
+                unasked = delete(store.questions).filter_by(archive=archive.key).where(theirs)
+                connection.execute(unasked)
+        if len(placed):
+            leads = found.current.leads[placed]
             answers = map(msgspec.msgpack.encode, protocols.ask(archive, leads["ra"], leads["dec"]))
-            pairs = zip(found.ids, answers, strict=True)
+            pairs = zip((found.ids[i] for i in placed), answers, strict=True)
             _record(broker, archive.key, [{"id": name, "matches": got} for name, got in pairs])
             # Only after this do the questions leave the queue, so a crash loses no revision.
             reannotate(broker, found.ids)

@@ -29,7 +29,7 @@ def folder(tmp_path):
 @pytest.fixture
 def server():
     """A local web server: `reply(request)` gives its status and body, and `requests` records."""
-    state = SimpleNamespace(requests=[], reply=lambda request: (404, b""))
+    state = SimpleNamespace(requests=[], headers={}, reply=lambda request: (404, b""))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -39,6 +39,8 @@ def server():
             status, content = state.reply(request)
             self.send_response(status)
             self.send_header("content-length", str(getattr(state, "length", len(content))))
+            for name, value in state.headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
 

@@ -172,3 +172,19 @@ def test_a_failed_download_keeps_what_was_there(data, server, folder):
     refused("complete")
     assert (shelf.installed(folder), sorted(folder.iterdir())) == before
     assert np.isfinite(describe(Archives(folder), 150, 20).findings[0].bits)
+
+
+@pytest.mark.parametrize(
+    ("ending", "complaint"),
+    [
+        (b"#INFO\tError=The database is not currently reachable.\t\n", "not currently reachable"),
+        (b"#INFO\tQUERY_STATUS=OVERFLOW\ttruncated result (maxtup=1)\n", "OVERFLOW"),
+        (b"151.000000\t+20.000000\tV2 Leo\tU", "cut short"),
+    ],
+)
+def test_part_of_a_vizier_table_is_not_installed(server, folder, ending, complaint):
+    server.reply = lambda request: (200, vizier("Name\tType", "V1 Leo\tUGSS") + ending)
+    mirror = server.url.replace("://", "://ada:made-up@")
+    with pytest.raises(UnavailableError, match=complaint) as caught:
+        fetch.fetch(folder, "vsx", load_recipe("vsx"), mirror=mirror)
+    assert not shelf.installed(folder) and "made-up" not in str(caught.value)

@@ -11,6 +11,7 @@ from broker.context.settings import Backfill
 from schemas.backfill import OldPoint
 from schemas.errors import UnavailableError
 from schemas.times import JD_MINUS_MJD
+from schemas.web import RefusedError
 
 BANDS: dict[int, Literal["g", "r", "i"]] = {1: "g", 2: "r", 3: "i"}
 FIELDS = ("jd", "fid", "magpsf", "sigmapsf", "diffmaglim", "isdiffpos", "magnr", "distnr")
@@ -20,17 +21,19 @@ Rows = Iterator[dict[str, Any]]
 
 
 def _alerce(address: str, name: str) -> Rows:
-    if reply := request("GET", f"{address}/objects/{name}/lightcurve"):
-        curve = json.loads(reply)
-        yield from (*curve["detections"], *curve["non_detections"])
+    try:
+        curve = json.loads(request("GET", f"{address}/objects/{name}/lightcurve"))
+    except RefusedError as error:
+        if error.answered == 404:  # it does not know the object
+            return
+        raise
+    yield from (*curve["detections"], *curve["non_detections"])
 
 
 def _fink(address: str, name: str) -> Rows:
     question = {"objectId": name, "output-format": "json", "withupperlim": "True"}
     columns = ",".join(["d:tag", *(f"i:{field}" for field in FIELDS)])
     reply = request("POST", f"{address}/objects", json={**question, "columns": columns})
-    if reply is None:
-        raise UnavailableError("the service answered 404")
     for row in json.loads(reply):
         if row.get("d:tag") != "badquality":
             point = {key.removeprefix("i:"): value for key, value in row.items()}

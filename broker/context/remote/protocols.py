@@ -1,12 +1,15 @@
 """The requests of CDS XMatch, TAP and Simple Cone Search."""
 
+import re
+import time
 from collections.abc import Callable
 from typing import Any
 
-import httpx
+import numpy as np
 
-from broker.context.remote.replies import MOST_ROWS, read_reply
+from broker.context.remote.replies import MOST_ROWS, UPLOADED, CutShortError, complaint, read_reply
 from broker.context.settings import RemoteArchive
+from schemas import web
 from schemas.arrays import FloatArray
 from schemas.context import Match
 from schemas.errors import UnavailableError
@@ -15,30 +18,17 @@ BATCH = {"xmatch": 2000, "tap": 50, "cone": 1}
 """The positions in one request. XMatch takes 100 MB and returns 2 million rows at most."""
 TIMEOUT_S = 120
 MOST_BYTES = 1 << 28
-UPLOADED = ("tocsin_row", "tocsin_ra", "tocsin_dec")
+BANNED = "CDS has barred this machine for asking too much; write to cds-question@unistra.fr"
+ADQL_NAME = re.compile(r'(?:(?:[A-Za-z][A-Za-z0-9_]*|"[^"]+")(?:\.(?!$)|$))+')
+"""One that needs no more quotes. VizieR's `_RAJ2000` does, since it starts with no letter."""
 
 
-def request(method: str, url: str, **arguments: Any) -> bytes | None:
-    """The body of a reply; None for a 404. Any other failure is an `UnavailableError`."""
-    try:
-        with httpx.stream(
-            method, url, timeout=TIMEOUT_S, follow_redirects=True, **arguments
-        ) as reply:
-            if reply.status_code == 404:
-                return None
-            if not reply.is_success:
-                raise UnavailableError(f"the service answered {reply.status_code}")
-            body = bytearray()
-            for chunk in reply.iter_bytes():
-                body += chunk
-                if len(body) > MOST_BYTES:
-                    raise UnavailableError("the service's reply is too long")
-            return bytes(body)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise UnavailableError(f"the service cannot be reached ({error})") from error
+def request(method: str, url: str, **arguments: Any) -> bytes:
+    """The body of a reply. Any failure is an `UnavailableError`."""
+    return web.read("the service", method, url, TIMEOUT_S, MOST_BYTES, **arguments)
 
 
-def _xmatch(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes | None:
+def _xmatch(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes:
     rows = "".join(f"{i},{x:.7f},{y:.7f}\n" for i, (x, y) in enumerate(zip(ra, dec, strict=True)))
     form = {
         "request": "xmatch",
@@ -54,11 +44,10 @@ def _xmatch(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes 
 
 
 def _quoted(name: str) -> str:
-    plain = name.replace(".", "_").isidentifier()
-    return name if plain else '"' + name.strip('"').replace('"', '""') + '"'
+    return name if ADQL_NAME.fullmatch(name) else '"' + name.strip('"').replace('"', '""') + '"'
 
 
-def _tap(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes | None:
+def _tap(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes:
     point = ", ".join(_quoted(archive.columns.get(axis, axis)) for axis in ("ra", "dec"))
     radius = archive.radius_arcsec / 3600
     cones = " OR ".join(
@@ -70,13 +59,13 @@ def _tap(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes | N
     return request("POST", archive.url.rstrip("/").removesuffix("/sync") + "/sync", data=form)
 
 
-def _cone(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes | None:
+def _cone(archive: RemoteArchive, ra: list[float], dec: list[float]) -> bytes:
     joiner = "" if archive.url.endswith(("?", "&")) else "&" if "?" in archive.url else "?"
     cone = f"RA={ra[0]:.7f}&DEC={dec[0]:.7f}&SR={archive.radius_arcsec / 3600:.8f}"
     return request("GET", archive.url + joiner + cone)
 
 
-PROTOCOLS: dict[str, Callable[[RemoteArchive, list[float], list[float]], bytes | None]] = {
+PROTOCOLS: dict[str, Callable[[RemoteArchive, list[float], list[float]], bytes]] = {
     "xmatch": _xmatch,
     "tap": _tap,
     "cone": _cone,
@@ -84,8 +73,25 @@ PROTOCOLS: dict[str, Callable[[RemoteArchive, list[float], list[float]], bytes |
 
 
 def ask(archive: RemoteArchive, ra: FloatArray, dec: FloatArray) -> list[list[Match]]:
-    """The matches at each of up to `BATCH` positions, the closest first, from one request."""
-    reply = PROTOCOLS[archive.protocol](archive, ra.tolist(), dec.tolist())
-    if reply is None:
-        raise UnavailableError("the service answered 404")
-    return read_reply(archive, reply, ra, dec)
+    """The matches at each of up to `BATCH` positions, the closest first.
+
+    It takes one request, unless the service cuts its reply short: then each half is asked again.
+    """
+    try:
+        reply = PROTOCOLS[archive.protocol](archive, ra.tolist(), dec.tolist())
+        return read_reply(archive, reply, ra, dec)
+    except web.RefusedError as refusal:
+        banned = archive.protocol == "xmatch" and refusal.answered == 403
+        if not (reason := BANNED if banned else complaint(refusal.body)):
+            raise
+        explained = UnavailableError(f"{refusal}: {reason}")
+        explained.wait_s = refusal.wait_s
+        raise explained from refusal
+    except CutShortError:
+        if len(ra) == 1:
+            raise
+    matches = []
+    for half in np.array_split(np.arange(len(ra)), 2):
+        time.sleep(archive.pause_s)
+        matches += ask(archive, ra[half], dec[half])
+    return matches
