@@ -118,7 +118,7 @@ class Listener:
         while True:
             try:
                 receipts = take_in_all(self._broker, items)
-            except UnavailableError as error:
+            except (UnavailableError, OSError) as error:
                 if self._stop.is_set():
                     return False
                 self._back_off(error, longest_s=5)
@@ -146,9 +146,13 @@ class Listener:
     def _back_off(self, error: Exception, longest_s: float = LONGEST_BACKOFF_S) -> None:
         if not isinstance(error, TocsinError):
             logger.error("source %s failed", self._name, exc_info=error)
-        self._report(State(False, str(error)))
+        asked_s = error.wait_s if isinstance(error, UnavailableError) else 0
+        wait_s = max(min(self._backoff_s, longest_s) * random.uniform(0.8, 1), asked_s)
+        while wait_s > 0 and not self._stop.is_set():
+            self._report(State(False, str(error)))
+            self._stop.wait(min(wait_s, LONGEST_BACKOFF_S))
+            wait_s -= LONGEST_BACKOFF_S
         self._report_at = 0.0
-        self._stop.wait(min(self._backoff_s, longest_s) * random.uniform(0.8, 1))
         self._backoff_s = min(2 * self._backoff_s, LONGEST_BACKOFF_S)
 
     def _report(self, state: State) -> None:
@@ -158,5 +162,5 @@ class Listener:
             logger.log(level, "source %s: %s", self._name, message)
         self._reported = state
         self._report_at = time.monotonic() + (HEARTBEAT_S if state.ok else 2 * POLL_S)
-        with suppress(UnavailableError), self._broker.database.write() as connection:
+        with suppress(TocsinError, OSError), self._broker.database.write() as connection:
             health.report(connection, "source", self._name, state.ok, message)

@@ -1,4 +1,8 @@
-"""kafka-python's clients, with our options, our login, and failures in plain words."""
+"""kafka-python's clients, with our options, our login, and failures in plain words.
+
+`_Connections` here and the rejoin in `kafka_group` reach into the library, which has no public
+way to do either. That is why its minor version is pinned.
+"""
 
 import logging
 import socket
@@ -80,6 +84,20 @@ def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
     return b"".join(chunks), None if chunks else ending
 
 
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    _abandoned = False
+
+    def abandon(self) -> None:
+        """Close, and drop whatever is unsent: it belongs to a call that has failed."""
+        self._abandoned = True
+        self.close(0)
+
+    def flush(self, timeout: float | None = None) -> None:
+        # `close` starts with a flush, whose timeout would leave the thread that sends running.
+        if not self._abandoned:
+            super().flush(timeout)
+
+
 class Client:
     """One of the library's clients: connected when first used, and afresh after a failure."""
 
@@ -105,6 +123,8 @@ class Client:
             raise TooLargeError(f"a message is too large for Kafka: {error}") from error
         except (errors.KafkaError, OSError, UnavailableError) as error:
             self.close(only=client)
+            if isinstance(error, errors.SaslAuthenticationFailedError) and self.login.tokens:
+                self.login.tokens.forget()
             if isinstance(error, TocsinError):
                 raise
             raise UnavailableError(self._in_words(error)) from error
@@ -173,12 +193,8 @@ class Client:
         with suppress(errors.KafkaError):
             if isinstance(client, KafkaConsumer):
                 client.close(autocommit=False, timeout_ms=CLOSE_S * 1000)
-            elif isinstance(client, KafkaProducer):
-                # Whatever is unsent belongs to a call that has failed. Left to flush it, `close`
-                # would time out before it had stopped the thread that sends.
-                client._sender.force_close()
-                client._sender.join(CLOSE_S)
-                client.close(CLOSE_S)
+            elif isinstance(client, _Producer):
+                client.abandon()
             else:
                 client.close()
 
@@ -192,7 +208,7 @@ def producer(access: KafkaAccess) -> Client:
     """A client whose messages count as sent once every replica in sync has them."""
     return Client(
         access,
-        KafkaProducer,
+        _Producer,
         acks="all",
         enable_idempotence=True,
         allow_auto_create_topics=False,
@@ -211,6 +227,8 @@ def consumer(access: KafkaAccess, **options: Any) -> Client:
     ours = {
         "auto_offset_reset": "earliest",
         "enable_auto_commit": False,
+        # As the publishers' own clients have it. This library would deliver aborted messages.
+        "isolation_level": "read_committed",
         "allow_auto_create_topics": False,
         "fetch_max_bytes": FETCH_BYTES,
         "max_partition_fetch_bytes": FETCH_BYTES // 4,

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from kafka import errors
+from kafka import TopicPartition, errors
 
 from broker.stream import kafka_clients
 from broker.stream.kafka_settings import KafkaAccess
 
 JOIN_S = 1.0
+LONGEST_BATCH_S = 300
+"""A member that holds a batch for longer gives its partitions up, and joins again afterwards."""
 REBALANCING = (
     errors.CommitFailedError,
     errors.RebalanceInProgressError,
@@ -24,6 +26,7 @@ class Member:
             access,
             group_id=group,
             session_timeout_ms=round(session_s * 1000),
+            max_poll_interval_ms=round(LONGEST_BATCH_S * 1000),
             # A heartbeat's reply is also how a member learns that the group has changed.
             heartbeat_interval_ms=round(min(session_s / 4, 1) * 1000),
         )
@@ -31,6 +34,7 @@ class Member:
         self._subscribed: Any = None
         self._record_bytes = 100_000.0
         self._polled = self._owes_commit = False
+        self._next: dict[Any, int] = {}
 
     def poll(self, timeout_s: float, max_bytes: int) -> list[Any]:
         """The library's records: about `max_bytes`, going by the size of the previous ones."""
@@ -53,6 +57,29 @@ class Member:
         elif self._owes_commit:
             self.commit()
         return records
+
+    def expired_before(self, records: list[Any]) -> int:
+        """How many messages the cluster dropped, unread, ahead of those just polled.
+
+        The library skips to the oldest that is left, and does not say so.
+        """
+        starts: dict[Any, int] = {}
+        expected = dict(self._next)
+        for record in records:
+            where = TopicPartition(record.topic, record.partition)
+            starts.setdefault(where, record.offset)
+            self._next[where] = record.offset + 1
+        lost = 0
+        for where, start in starts.items():
+            # A gap may also be another member's work, a transaction's marker or a compaction.
+            if start > expected.get(where, 0):
+                with self.client.using() as consumer:
+                    done = consumer.committed(where, timeout_ms=kafka_clients.TIMEOUT_S * 500)
+                    if done is not None and (done := max(done, expected.get(where, 0))) < start:
+                        lost += max(
+                            min(consumer.beginning_offsets([where])[where], start) - done, 0
+                        )
+        return lost
 
     def topics(self) -> set[str]:
         """The topics that the subscription matches now."""

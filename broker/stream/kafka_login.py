@@ -1,8 +1,10 @@
 """Logging in to Kafka: TLS, passwords and OAuth client credentials."""
 
+import json
 import ssl
 import threading
 import time
+from http import HTTPStatus
 from typing import Any
 
 import certifi
@@ -12,7 +14,9 @@ from broker.stream.kafka_settings import KafkaAccess
 from schemas.errors import UnavailableError
 
 TOKEN_TIMEOUT_S = 8
+TOKEN_BYTES = 1 << 20
 ASSUMED_LIFETIME_S = 300
+RENEW_AGAIN_S = 60
 
 
 class Login:
@@ -58,35 +62,58 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, access: KafkaAccess) -> None:
         self._access = access
         self._mutex = threading.Lock()
-        self._token, self._stale_at = "", 0.0
+        self._token, self._failure = "", ""
+        self._renew_at = self._expires_at = 0.0
 
     def token(self) -> str:
-        """A token with half its life ahead, since a broker ends the session when it expires."""
+        """A token with half its life ahead, since a broker ends the session when it expires.
+
+        While the server that issues them is down, the old one serves for as long as it is valid.
+        """
         with self._mutex:
-            if time.time() >= self._stale_at:
-                self._token, lifetime_s = self._fetch()
-                self._stale_at = time.time() + lifetime_s / 2
+            if time.time() >= self._renew_at:
+                self._renew()
+            if self._failure and time.time() >= self._expires_at:
+                error = UnavailableError(self._failure)
+                error.wait_s = max(self._renew_at - time.time(), 0)
+                raise error
             return self._token
 
+    def forget(self) -> None:
+        """Drop a token that a broker has refused."""
+        self._renew_at = self._expires_at = 0.0
+
+    def _renew(self) -> None:
+        asked_at = time.time()
+        try:
+            self._token, lifetime_s = self._fetch()
+        except UnavailableError as error:
+            # Each attempt may hold up a feed that is still running, for the whole timeout.
+            pause_s = RENEW_AGAIN_S if self._token else 0
+            self._failure, self._renew_at = str(error), time.time() + max(pause_s, error.wait_s)
+        else:
+            self._failure = ""
+            self._renew_at, self._expires_at = asked_at + lifetime_s / 2, asked_at + lifetime_s
+
     def _fetch(self) -> tuple[str, float]:
-        import httpx
+        from schemas import web
 
         access, url = self._access, str(self._access.token_url)
         if access.client_secret is None:
             raise UnavailableError(f"no client_secret is set for the client_id {access.client_id}")
-        credentials = str(access.client_id), access.client_secret.get_secret_value()
-        grant = {"grant_type": "client_credentials"}
+        who = web.without_login(url)
+        request = {
+            "data": {"grant_type": "client_credentials"},
+            "auth": (str(access.client_id), access.client_secret.get_secret_value()),
+            "confidential": True,
+        }
         try:
-            reply = httpx.post(url, data=grant, auth=credentials, timeout=TOKEN_TIMEOUT_S)
-            if reply.status_code in (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED):
-                raise UnavailableError(
-                    f"{url} refused the login: check the client_id and client_secret"
-                )
-            if not reply.is_success:
-                raise UnavailableError(f"{url} answered HTTP {reply.status_code}")
-            body = reply.json()
-            return str(body["access_token"]), float(body.get("expires_in", ASSUMED_LIFETIME_S))
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise UnavailableError(f"cannot reach {url} for a token: {error}") from error
+            body = json.loads(web.read(who, "POST", url, TOKEN_TIMEOUT_S, TOKEN_BYTES, **request))
+            return str(body["access_token"]), float(body.get("expires_in") or ASSUMED_LIFETIME_S)
+        except web.RefusedError as error:
+            if error.answered not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED):
+                raise
+            message = f"{who} refused the login: check the client_id and client_secret"
+            raise UnavailableError(message) from error
         except (ValueError, KeyError, TypeError) as error:
-            raise UnavailableError(f"{url} did not answer with a token") from error
+            raise UnavailableError(f"{who} did not answer with a token") from error

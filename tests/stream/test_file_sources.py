@@ -1,6 +1,8 @@
 """The watched folder and the nightly tarballs."""
 
+import errno
 import tarfile
+import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
@@ -8,14 +10,18 @@ from io import BytesIO
 import pytest
 
 from broker.pipeline import rejects
+from broker.pipeline.broker import Broker
 from broker.simulate.packets import ztf_packet
+from broker.store import health
 from broker.store.bookmarks import StoredBookmarks
 from broker.stream.sources import batch, folder, nightly
 from broker.stream.sources.settings import Folder, ZtfArchive
 from broker.stream.sources.source import Surroundings
+from schemas.errors import UnavailableError
 from tests.stream.cluster import eventually
-from tests.stream.servers import listening, says, stored, web_server
+from tests.stream.servers import configure, listening, says, stored, web_server
 from workers import ingest
+from workers.sources import Listener
 
 
 def alert(candid):
@@ -131,3 +137,64 @@ def test_a_mistyped_address_is_not_taken_for_cloudy_nights(tmp_path):
         table = {"url": f"{url}/{{date}}", "since": "2020-01-01", "until": "2020-01-02"}
         with listening(tmp_path, ztf_archive=table) as broker:
             assert not says(broker, "no tarball from 2020-01-01 to 2020-01-02")
+
+
+def read_night(broker, answer, login=""):
+    """The items of one old night, whose tarball the source never looks at again once it is read."""
+    items = []
+    with web_server(answer) as url:
+        url = url.replace("://", f"://{login}")
+        night = {"since": "2020-01-01", "until": "2020-01-01"}
+        table = ZtfArchive(kind="ztf_archive", url=f"{url}/{{date}}", **night)
+        with closing(nightly.open_source(table, around(broker))) as source:
+            eventually(lambda: items.extend(source.poll(0)) or "has read" in source.state().message)
+    return items
+
+
+@pytest.mark.parametrize(
+    ("download", "words"),
+    [
+        ((200, {"Content-Type": "text/html"}, b"<h1>Back soon</h1>"), "a web page"),
+        ((200, {}, tarball(1, 2)[:500]), "gave 500 bytes of"),
+        ((200, {"Last-Modified": "Thu, 02 Jan 2020 00:00:00 GMT"}, tarball(3)), "replaced"),
+    ],
+)
+def test_a_night_is_not_lost_to_a_bad_reply_with_status_200(embedded, download, words):
+    whole = 200, {"Last-Modified": "Wed, 01 Jan 2020 00:00:00 GMT"}, tarball(1, 2)
+    with pytest.raises(UnavailableError, match=words):
+        read_night(embedded, lambda request: whole if request.command == "HEAD" else download)
+    items = read_night(embedded, lambda _: whole, login="ada:made-up@")
+    assert [item.data for item in items] == [alert(1), alert(2)]
+    assert "made-up" not in items[0].origin
+
+
+def test_a_source_keeps_the_pause_that_its_server_asks_for(tmp_path):
+    class Stop(threading.Event):
+        def wait(self, timeout):
+            waits.append(timeout)
+
+    def busy(request):
+        if waits:
+            stop.set()
+        return 503, {"Retry-After": 100}, b""
+
+    waits, stop = [], Stop()
+    with web_server(busy) as url:
+        configure(tmp_path, ztf_archive={"url": f"{url}/{{date}}"})
+        with Broker(tmp_path) as broker:
+            Listener(broker, "ztf_archive", stop).run()
+            assert not says(broker, "503, and asks for a pause of 100 s")
+    assert waits == [45, 45, 10]
+
+
+def test_a_source_outlives_a_disk_too_full_to_report_on(tmp_path, monkeypatch):
+    def report(*row, real=health.report):
+        if next(failures, False):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(*row)
+
+    failures = iter([True] * 3)
+    monkeypatch.setattr(health, "report", report)
+    (tmp_path / "inbox").mkdir()
+    with listening(tmp_path, folder={"path": "inbox"}) as broker:
+        assert says(broker, "watching")

@@ -8,6 +8,7 @@ from kafka import KafkaAdminClient, OffsetSpec
 from kafka.admin import ConfigResource
 
 from broker.stream import kafka as kafka_module
+from broker.stream import kafka_clients, kafka_group
 from broker.stream.kafka import KafkaLog
 from broker.stream.kafka_archive import CHUNK_BYTES, KafkaArchive
 from broker.stream.log import ALERTS, CLASSIFIED, REJECTED, Message
@@ -59,6 +60,29 @@ def test_a_commit_that_a_rebalance_refuses_is_made_up_for(log):
             return log.committed(ALERTS, "g") == log.end(ALERTS)
 
         eventually(caught_up)
+
+
+def test_a_batch_that_outlasts_its_membership_is_delivered_again(log, monkeypatch):
+    monkeypatch.setattr(kafka_group, "LONGEST_BATCH_S", 3)
+    log.publish(ALERTS, [Message(b"slow", 0)])
+    with closing(log.consume(ALERTS, "g")) as consumer:
+        read(consumer, 1)
+        eventually(lambda: not log.is_held(ALERTS, "g"))
+        consumer.commit()
+        assert log.committed(ALERTS, "g")[0] == 0
+        assert read(consumer, 1) == [b"slow"]
+        consumer.commit()
+        assert log.committed(ALERTS, "g")[0] == 1
+
+
+def test_a_producer_closes_without_what_a_failed_call_left(log):
+    (where, _), before = log.partitions_of(ALERTS), set(threading.enumerate())
+    client = kafka_clients.producer(log.settings)
+    with client.using() as producer:
+        unsent = producer.send(where.topic, b"left", partition=where.partition)
+    client.close()
+    eventually(lambda: set(threading.enumerate()) <= before)
+    assert unsent.is_done
 
 
 def test_only_what_was_committed_is_dropped(log, monkeypatch):

@@ -6,15 +6,20 @@ import secrets
 import time
 from contextlib import closing
 from io import BytesIO
+from types import SimpleNamespace
 
 import fastavro
 import pytest
+from confluent_kafka import Producer
 
 from broker.formats.avro.wire import WireSchemas
 from broker.simulate.packets import igwn_packet, voevent_packet, ztf_packet
 from broker.store import health
+from broker.stream import kafka_login
 from broker.stream.kafka import KafkaLog
+from broker.stream.kafka_settings import KafkaAccess
 from broker.stream.log import Message
+from schemas.errors import UnavailableError
 from tests.stream.cluster import eventually, free_port, kafka, settings
 from tests.stream.servers import listening, says, stored, web_server
 
@@ -163,3 +168,82 @@ def test_a_silent_feed_and_an_absent_one_are_reported(publisher, tmp_path):
     with listening(tmp_path, quiet=quiet | {"silent_after_hours": 1e-5}, absent=absent) as broker:
         assert not says(broker, "nothing has come for")
         assert not says(broker, "the connection is refused")
+
+
+def feed_of(publisher, topic):
+    publisher.publish(topic, [])
+    return {"kind": "kafka", "address": kafka(), "topics": [publisher.topic_name(topic)]}
+
+
+def test_aborted_and_trial_messages_are_not_alerts(publisher, tmp_path):
+    table = feed_of(publisher, "mixed")
+    producer = Producer({"bootstrap.servers": kafka(), "transactional.id": secrets.token_hex(4)})
+    producer.init_transactions(60)
+    for candid, end in enumerate([producer.commit_transaction, producer.abort_transaction] * 2, 1):
+        producer.begin_transaction()
+        producer.produce(table["topics"][0], ztf_packet(candid))
+        producer.produce(table["topics"][0], ztf_packet(candid + 10), headers={"_test": b"true"})
+        producer.flush(60)
+        end(60)
+    publisher.publish("mixed", [Message(ztf_packet(5))])
+    with listening(tmp_path, feed=table) as broker:
+        eventually(lambda: "5" in stored(broker))
+        assert stored(broker) == ["1", "3", "5"]
+        assert says(broker, "reading 1 topic")
+
+
+def test_messages_that_expire_unread_are_reported(publisher, tmp_path):
+    table = feed_of(publisher, "brief")
+    publisher.publish("brief", [Message(ztf_packet(1))])
+    with listening(tmp_path, feed=table) as broker:
+        eventually(lambda: stored(broker) == ["1"])
+    publisher.publish("brief", [Message(ztf_packet(candid)) for candid in (2, 3, 4)])
+    publisher.drop_before("brief", {0: 3})
+    with listening(tmp_path, feed=table) as broker:
+        assert not says(broker, "dropped 2 messages before they were read")
+        assert stored(broker) == ["1", "4"]
+
+
+def test_a_quiet_gcn_topic_is_no_fault(publisher, gcn, tmp_path):
+    publisher.publish("gcn.busy", [])
+    topics = [publisher.topic_name("gcn.busy"), "gcn.rare"]
+    with listening(tmp_path, gcn=gcn[0] | {"client_secret": "12345", "topics": topics}) as broker:
+        assert says(broker, "gcn.rare is quiet or mistyped")
+
+
+def test_a_token_outlasts_an_outage_of_its_issuer(monkeypatch):
+    now, asked = [0], []
+    monkeypatch.setattr(kafka_login, "time", SimpleNamespace(time=lambda: now[0]))
+
+    def issuer(request):
+        asked.append(now[0])
+        if 0 < now[0] < 4000:
+            return 503, {}, b""
+        return 200, {}, json.dumps({"access_token": f"of {now[0]}", "expires_in": 3600}).encode()
+
+    def at(second):
+        now[0] = second
+        return tokens.token()
+
+    with web_server(issuer) as url:
+        access = KafkaAccess(address="localhost", client_id="a", client_secret="b", token_url=url)
+        tokens = kafka_login.Tokens(access)
+        assert [at(second) for second in (0, 1800, 1801, 1859, 1860)] == ["of 0"] * 5
+        with pytest.raises(UnavailableError, match="503"):
+            at(3600)
+        assert at(4000) == "of 4000"
+    assert asked == [0, 1800, 1860, 3600, 4000]
+
+
+def test_a_token_that_the_broker_refuses_is_replaced():
+    issued = iter([unsigned_token(-0.5), unsigned_token(3600)])
+
+    def issuer(request):
+        return 200, {}, json.dumps({"access_token": next(issued), "expires_in": 3600}).encode()
+
+    with web_server(issuer) as url:
+        login = {"client_id": "a", "client_secret": "b", "token_url": url, "tls": False}
+        with closing(KafkaLog(settings(address=kafka("_SASL"), **login))) as log:
+            with pytest.raises(UnavailableError, match="refused the login"):
+                log.end("any")
+            assert log.end("any") == {0: 0}

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from contextlib import suppress
 from fnmatch import fnmatchcase, translate
 from functools import lru_cache
@@ -12,7 +13,7 @@ import fastavro
 
 from broker.formats.avro.framing import CONTAINER_MAGIC
 from broker.stream.kafka_group import Member
-from broker.stream.sources.settings import Fink, KafkaFeed
+from broker.stream.sources.settings import Fink, Gcn, KafkaFeed
 from broker.stream.sources.source import Items, Source, State, Surroundings
 from schemas.alerts import Packet
 from schemas.errors import UnavailableError
@@ -20,6 +21,9 @@ from schemas.errors import UnavailableError
 BATCH_BYTES = 32_000_000
 SESSION_S = 30
 HEARTBEAT_TOPIC = "gcn.heartbeat"
+TEST_HEADER = "_test"
+"""Hopskotch's mark for a trial message, whose content may look like any real alert's."""
+LOSS_SHOWN_S = 86_400
 SYNC_MARKER = bytes(16)
 
 
@@ -42,9 +46,13 @@ class _Feed:
         self._settings = settings
         pattern = "|".join(map(translate, settings.topics))
         self._member = Member(settings, group, SESSION_S, pattern=pattern)
+        self._lost, self._lost_until = 0, -float("inf")
 
     def poll(self, timeout_s: float) -> Items:
         records = self._member.poll(timeout_s, BATCH_BYTES)
+        if lost := self._member.expired_before(records):
+            self._lost += lost
+            self._lost_until = time.monotonic() + LOSS_SHOWN_S
         if tokens := self._member.client.login.tokens:
             # GCN disables credentials that go unused, however long a connection has lasted.
             with suppress(UnavailableError):
@@ -52,7 +60,7 @@ class _Feed:
         return [
             Packet(_whole(record), f"{record.topic}[{record.partition}]@{record.offset}")
             for record in records
-            if record.value is not None and record.topic != HEARTBEAT_TOPIC
+            if _is_packet(record)
         ]
 
     def ack(self) -> None:
@@ -61,13 +69,22 @@ class _Feed:
     def state(self) -> State:
         found, address = self._member.topics(), self._settings.address
         unknown = [p for p in self._settings.topics if not any(fnmatchcase(t, p) for t in found)]
-        if unknown:
-            names = ", ".join(unknown)
-            return State(False, f"{address} has no topic {names} that this login may read")
-        return State(True, f"reading {len(found)} topic{'s' * (len(found) > 1)} at {address}")
+        names, reading = ", ".join(unknown), f"reading {len(found)} topic{'s' * (len(found) > 1)}"
+        if time.monotonic() < self._lost_until:
+            return State(False, f"{address} dropped {self._lost} messages before they were read")
+        if not unknown:
+            return State(True, f"{reading} at {address}")
+        if found and isinstance(self._settings, Gcn):  # it lists no topic without recent notices
+            return State(True, f"{reading} at {address}; {names} is quiet or mistyped")
+        return State(False, f"{address} has no topic {names} that this login may read")
 
     def close(self) -> None:
         self._member.close()
+
+
+def _is_packet(record: Any) -> bool:
+    trial = any(name == TEST_HEADER for name, _ in record.headers)
+    return record.value is not None and record.topic != HEARTBEAT_TOPIC and not trial
 
 
 def _whole(record: Any) -> bytes:

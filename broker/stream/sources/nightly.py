@@ -1,11 +1,14 @@
 """Tarballs by URL, one a night. Both the download and the reading resume where they stopped."""
 
 import hashlib
+import os
 import time
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
@@ -13,6 +16,7 @@ from broker.formats.files import walk
 from broker.stream.sources.batch import next_batch
 from broker.stream.sources.settings import ZtfArchive
 from broker.stream.sources.source import Items, Source, State, Surroundings
+from schemas import web
 from schemas.alerts import Packet, Rejection
 from schemas.errors import UnavailableError
 
@@ -23,6 +27,17 @@ NETWORK_TIMEOUT_S = 30
 ALL = "all"
 
 Steps = Iterator[Items]
+
+
+class _Tarball(NamedTuple):
+    """What the server says of one, in the words of its headers."""
+
+    length: str | None
+    modified: str | None
+
+    @property
+    def version(self) -> str:
+        return hashlib.blake2b(repr(list(self)).encode(), digest_size=6).hexdigest()
 
 
 def open_source(settings: ZtfArchive, around: Surroundings) -> Source:
@@ -39,11 +54,6 @@ class _Nights:
     def __init__(self, settings: ZtfArchive, around: Surroundings) -> None:
         self._settings, self._bookmarks = settings, around.bookmarks
         self._folder = around.home / "downloads" / around.name
-        self._http = httpx.Client(
-            timeout=NETWORK_TIMEOUT_S,
-            follow_redirects=True,
-            headers={"Accept-Encoding": "identity"},
-        )
         self._steps: Generator[Items, None, None] | None = None
         self._look_at = 0.0
         self._progress: dict[str, str] = {}
@@ -59,8 +69,6 @@ class _Nights:
         except StopIteration:
             self._steps, self._look_at = None, time.monotonic() + LOOK_EVERY_S
             return []
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise UnavailableError(f"cannot download {self._settings.url}: {error}") from error
         except OSError as error:
             raise UnavailableError(f"cannot write in {self._folder}: {error.strerror}") from error
 
@@ -78,43 +86,45 @@ class _Nights:
                 found = True
                 continue
             url = self._settings.url.replace("{date}", f"{night:%Y%m%d}")
-            version = self._version(url)
-            found |= version is not None
-            if version and (known, count) != (version, ALL):
-                path = self._folder / f"{night}-{version}.tar.gz"
+            tarball = _look_up(url)
+            found |= tarball is not None
+            if tarball and (known, count) != (tarball.version, ALL):
+                path = self._folder / f"{night}-{tarball.version}.tar.gz"
                 if not path.exists():
-                    yield from self._download(url, path)
-                yield from self._read(url, path, night, int(count) if known == version else 0)
+                    yield from self._download(url, tarball, path)
+                done = int(count) if known == tarball.version else 0
+                yield from self._read(web.without_login(url), path, night, done)
             yield []
+        shown = web.without_login(self._settings.url)
         self._state = (
             State(True, f"has read every tarball from {first} to {last}")
             if found
-            else State(False, f"no tarball from {first} to {last} is at {self._settings.url}")
+            else State(False, f"no tarball from {first} to {last} is at {shown}")
         )
 
-    def _version(self, url: str) -> str | None:
-        reply = self._http.head(url)
-        if reply.status_code == httpx.codes.NOT_FOUND:
-            return None
-        _expect_success(reply)
-        traits = [reply.headers.get(name) for name in ("Content-Length", "Last-Modified")]
-        return hashlib.blake2b(repr(traits).encode(), digest_size=6).hexdigest()
-
-    def _download(self, url: str, path: Path) -> Steps:
-        part = path.with_suffix(".part")
+    def _download(self, url: str, tarball: _Tarball, path: Path) -> Steps:
+        part, shown = path.with_suffix(".part"), web.without_login(url)
         self._folder.mkdir(parents=True, exist_ok=True)
         for other in set(self._folder.iterdir()) - {part}:
             other.unlink()
         with part.open("ab") as file:
             # Asking for the last byte again keeps the range valid when the file is whole.
-            start = max(file.tell() - 1, 0)
-            with self._http.stream("GET", url, headers={"Range": f"bytes={start}-"}) as reply:
-                _expect_success(reply)
-                file.truncate(start if reply.status_code == httpx.codes.PARTIAL_CONTENT else 0)
+            size = max(file.tell() - 1, 0)
+            with _request("GET", url, {"Range": f"bytes={size}-"}) as reply:
+                if reply.headers.get("Last-Modified", tarball.modified) != tarball.modified:
+                    raise UnavailableError(f"{shown} has just been replaced")
+                size = file.truncate(size * (reply.status_code == httpx.codes.PARTIAL_CONTENT))
                 for chunk in reply.iter_raw():
-                    file.write(chunk)
-                    self._state = State(True, f"downloading {url}: {file.tell() // 10**6} MB")
+                    size += file.write(chunk)
+                    self._state = State(True, f"downloading {shown}: {size // 10**6} MB")
                     yield []
+            file.flush()
+            os.fsync(file.fileno())
+        # A reply that states no length ends in the same way whether it is whole or not.
+        if tarball.length and size != int(tarball.length):
+            if size > int(tarball.length):
+                part.unlink()
+            raise UnavailableError(f"{shown} gave {size} bytes of {tarball.length}")
         part.rename(path)
 
     def _read(self, url: str, path: Path, night: date, count: int) -> Steps:
@@ -140,12 +150,26 @@ class _Nights:
     def close(self) -> None:
         if self._steps:
             self._steps.close()
-        self._http.close()
 
 
-def _expect_success(reply: httpx.Response) -> None:
-    if not reply.is_success:
-        raise UnavailableError(f"{reply.url} answered HTTP {reply.status_code}")
+@contextmanager
+def _request(method: str, url: str, headers: dict[str, str]) -> Iterator[httpx.Response]:
+    shown, headers = web.without_login(url), {"Accept-Encoding": "identity", **headers}
+    with web.streaming(shown, method, url, NETWORK_TIMEOUT_S, headers=headers) as reply:
+        # Taken for the tarball, a notice of maintenance would have the night marked as read.
+        if reply.headers.get("Content-Type", "").startswith("text/html"):
+            raise UnavailableError(f"{shown} gave a web page in place of a tarball")
+        yield reply
+
+
+def _look_up(url: str) -> _Tarball | None:
+    try:
+        with _request("HEAD", url, {}) as reply:
+            return _Tarball(reply.headers.get("Content-Length"), reply.headers.get("Last-Modified"))
+    except web.RefusedError as error:
+        if error.answered in (httpx.codes.NOT_FOUND, httpx.codes.GONE):
+            return None
+        raise
 
 
 def _is_zeros(item: Packet | Rejection) -> bool:
