@@ -3,12 +3,14 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 from broker.pipeline.broker import Broker
 from schemas.errors import UnavailableError
@@ -27,8 +29,12 @@ The relay has its own: beside a busy thread it waits for the interpreter after e
 """
 WORKERS = tuple(name for names in PROCESSES for name in names)
 DRAIN_S = 20.0
+NICENESS = 5
+"""Beside a server, workers give way to its answers, which are brief and which someone waits for."""
 
-_SPAWN = multiprocessing.get_context("spawn")
+# The system libraries of macOS do not survive a fork.
+_CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+_CONTEXT.set_forkserver_preload(["workers.preload"])
 
 
 def opener(name: str) -> loop.Opener:
@@ -44,6 +50,7 @@ def work(home: Path, names: Sequence[str]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     if parent := multiprocessing.parent_process():
+        os.nice(NICENESS)
         threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
 
     with Broker(home) as broker:
@@ -68,19 +75,20 @@ def _die_with(parent: BaseProcess) -> None:
 def children(home: Path, processes: Sequence[Sequence[str]] = PROCESSES) -> Iterator[None]:
     """Keep workers running in processes of their own, restarting any that dies."""
 
-    def start(names: Sequence[str]) -> BaseProcess:
-        process = _SPAWN.Process(target=work, args=(home, names), daemon=True)
-        process.start()
-        return process
-
     def supervise() -> None:
-        while not stop.wait(1):
-            running[:] = [
-                p if p.is_alive() else start(n) for p, n in zip(running, processes, strict=True)
-            ]
+        while not stop.is_set():
+            for place, names in enumerate(processes):
+                if place not in running or not running[place].is_alive():
+                    process = _CONTEXT.Process(target=work, args=(home, names), daemon=True)
+                    with suppress(OSError, EOFError):  # their common parent died; try again
+                        process.start()
+                        running[place] = process
+            stop.wait(1)
 
+    # Or that parent would import a `schemas.py` from the user's folder in the place of ours.
+    os.environ["PYTHONSAFEPATH"] = "1"
     stop = threading.Event()
-    running = [start(names) for names in processes]
+    running: dict[int, BaseProcess] = {}
     supervisor = threading.Thread(target=supervise, daemon=True)
     supervisor.start()
     try:
@@ -88,8 +96,8 @@ def children(home: Path, processes: Sequence[Sequence[str]] = PROCESSES) -> Iter
     finally:
         stop.set()
         supervisor.join()
-        for process in running:
+        for process in running.values():
             process.terminate()
-        for process in running:
+        for process in running.values():
             process.join(DRAIN_S)
             process.kill()

@@ -1,0 +1,48 @@
+"""Long runs of packets, and the processes that they start."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from broker.pipeline import alerts
+from broker.pipeline.intake import take_in_each
+from broker.simulate.packets import voevent_packet, ztf_packet
+from schemas.alerts import Packet
+from schemas.errors import UnavailableError
+from workers.bulk import OWN_PROCESSES_FROM
+
+
+def batch(*candids):
+    return [Packet(ztf_packet(candid, f"ZTF26a{candid}"), "") for candid in candids]
+
+
+def test_a_batch_that_is_read_ahead_knows_the_one_before(broker):
+    batches = [batch(1, 2), batch(2, 3), batch(3), batch(1, 4)]
+    receipts = [(r.accepted, r.duplicates) for r in take_in_each(broker, batches)]
+    assert receipts == [(["1", "2"], []), (["3"], ["2"]), ([], ["3"]), (["4"], ["1"])]
+    assert alerts.original(broker, "3") == batches[1][1].data
+
+
+def test_no_batch_is_acknowledged_before_its_bytes_are_kept(embedded, monkeypatch):
+    def full(_):
+        raise UnavailableError("the disk is full")
+
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError):
+        patch.setattr(embedded.packets, "append", full)
+        next(take_in_each(embedded, [batch(1), batch(2)]))
+    assert [r.accepted for r in take_in_each(embedded, [batch(1, 2)])] == [["1", "2"]]
+
+
+def test_workers_import_nothing_from_the_users_folder(tmp_path):
+    (tmp_path / "schemas.py").write_text("open('imported', 'w')")
+    (folder := tmp_path / "night").mkdir()
+    for n in range(OWN_PROCESSES_FROM + 1000):
+        (folder / f"{n}.xml").write_bytes(voevent_packet(f"ivo://example.org/a#{n}", ra=n / 10 + 1))
+    program = Path(sys.executable).with_name("tocsin")
+    command = [program, "ingest", "night", "--home", "home", "--format", "json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["accepted"] == OWN_PROCESSES_FROM + 1000
+    assert not (tmp_path / "imported").exists()
