@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 MJD_EPOCH = datetime(1858, 11, 17, tzinfo=UTC)
 JD_MINUS_MJD = 2_400_000.5
 SECONDS_PER_DAY = 86_400
+_NAIVE_EPOCH, _DAY = MJD_EPOCH.replace(tzinfo=None), timedelta(days=1)
 
 
 def to_mjd(instant: datetime) -> float:
     """The MJD of an instant; one without a zone is taken as UTC."""
-    return (instant.replace(tzinfo=instant.tzinfo or UTC) - MJD_EPOCH) / timedelta(days=1)
+    return (instant - (MJD_EPOCH if instant.tzinfo else _NAIVE_EPOCH)) / _DAY
 
 
 def from_mjd(mjd: float) -> datetime:

@@ -17,6 +17,7 @@ from schemas.errors import TooLargeError
 
 _PLACEHOLDER_POSITIONS = {(0, 0), (-1, -1)}
 _FAINTEST_MAG = 40
+_NUMERALS = (str, float, int)
 _MOST_NAMES = _MOST_WARNINGS = 20
 _SIGHTING_FIELDS = ("survey", "kind", "mjd", "issued_mjd", "ra", "dec", "error_radius_deg")
 
@@ -118,7 +119,7 @@ class Draft:
 
 def number(value: object) -> float:
     """A finite number from text or JSON; NaN from anything else."""
-    if isinstance(value, bool) or not isinstance(value, str | float | int):
+    if not isinstance(value, _NUMERALS) or isinstance(value, bool):
         return nan
     try:
         parsed = float(value)

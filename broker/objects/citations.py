@@ -8,6 +8,8 @@ from broker.objects.groups import Groups
 
 def standing(notices: Notices, issued_mjd: Mapping[int, float]) -> list[int]:
     """The digests of the notices that are still evidence, oldest first."""
+    if len(notices) == 1 and not next(iter(notices.values())).citations:
+        return list(notices)
     by_age = sorted(notices, key=lambda digest: (issued_mjd[digest], digest))
     latest_revision = {notices[digest].id: digest for digest in by_age}
 
