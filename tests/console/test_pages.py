@@ -1,5 +1,7 @@
 """A home that begins empty, and is then sent packets with awkward text."""
 
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +30,7 @@ def call(page, module, function, cases):
         const module = await import(address);
         return cases.map((each) => module[name](...each));
     }"""
-    return page.evaluate(script, [f"./console/{module}.js", function, cases])
+    return page.evaluate(script, [f"./console/any/{module}.js", function, cases])
 
 
 def test_an_empty_home_says_what_to_do(page):
@@ -103,7 +105,7 @@ def test_only_a_web_address_is_linked(page):
         "//a.example",
     ]
     script = """async (all) => {
-        const { outsideLink } = await import("./console/dom.js");
+        const { outsideLink } = await import("./console/any/dom.js");
         return all.map((address) => outsideLink(address).tagName);
     }"""
     assert page.evaluate(script, addresses) == ["A", "A", "SPAN", "SPAN", "SPAN"]
@@ -128,6 +130,21 @@ def test_errors_say_what_to_do(page, served, complaints):
     expect(page.locator("main")).to_contain_text("Accepted")
     assert all("Failed to load resource" in complaint for complaint in complaints)
     complaints.clear()
+
+
+def test_files_are_kept_until_one_of_them_changes(api, tmp_path, monkeypatch):
+    def script():
+        page = api.get("/")
+        assert page.headers["cache-control"] == "no-cache"
+        return re.search(r'src="\.(\S+/main.js)"', page.text)[1]
+
+    monkeypatch.setattr(console, "STATIC", shutil.copytree(console.STATIC, tmp_path / "static"))
+    before = script()
+    assert "immutable" in api.get(before).headers["cache-control"]
+    assert api.get(before.replace("main", "absent")).headers["cache-control"] == "no-cache"
+    assert script() == before
+    (console.STATIC / "dom.js").write_text("// edited")
+    assert script() != before
 
 
 def test_the_api_documentation_needs_no_other_host(page, served):

@@ -1,10 +1,12 @@
 """The web console and the API's own documentation, with nothing loaded from another host."""
 
+import hashlib
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI
-from fastapi.responses import FileResponse
+from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.gzip import GZipMiddleware
@@ -32,9 +34,11 @@ HEADERS = {
     "Content-Security-Policy": "; ".join(POLICY),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    # Always revalidate, so that an upgrade never leaves a browser with modules of two versions.
     "Cache-Control": "no-cache",
 }
+FILES = "/console/"
+KEPT = "max-age=31536000, immutable"
+"""For the files, whose addresses change when any of them does."""
 
 router = APIRouter(tags=["status"])
 pages = APIRouter(include_in_schema=False)
@@ -52,14 +56,24 @@ def get_caller(name: Annotated[str, Depends(reader)]) -> Caller:
     return Caller(name=name)
 
 
+def _page(name: str) -> HTMLResponse:
+    """A page that names its files' present edition, so a browser never mixes two or asks twice."""
+    files = sorted(path for path in STATIC.rglob("*") if path.is_file())
+    edition = hashlib.sha256(" ".join(version(name) for name, _ in LIBRARIES.values()).encode())
+    for path in files:
+        edition.update(path.read_bytes())
+    page = (STATIC / name).read_text("utf-8")
+    return HTMLResponse(page.replace("{files}", f".{FILES}{edition.hexdigest()[:12]}"))
+
+
 @pages.get("/")
-async def _console() -> FileResponse:
-    return FileResponse(STATIC / "index.html")
+def _console() -> HTMLResponse:
+    return _page("index.html")
 
 
 @pages.get("/docs")
-async def _documentation() -> FileResponse:
-    return FileResponse(STATIC / "docs.html")
+def _documentation() -> HTMLResponse:
+    return _page("docs.html")
 
 
 class _BrowserHeaders:
@@ -72,6 +86,8 @@ class _BrowserHeaders:
         async def adding(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
+                if message["status"] == 200 and "edition" in scope.get("path_params", ()):
+                    headers["Cache-Control"] = KEPT
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
@@ -83,6 +99,7 @@ def install(app: FastAPI) -> None:
     """Serve the pages and their files. They hold no data, so they need no token."""
     app.add_middleware(_BrowserHeaders)
     app.include_router(pages)
-    app.mount("/console", StaticFiles(directory=STATIC))
     for name, place in LIBRARIES.items():
-        app.mount(f"/libraries/{name}", GZipMiddleware(StaticFiles(packages=[place]), 500, 3))
+        library = GZipMiddleware(StaticFiles(packages=[place]), 500, 3)
+        app.mount(f"{FILES}{{edition}}/libraries/{name}", library)
+    app.mount(f"{FILES}{{edition}}", StaticFiles(directory=STATIC))

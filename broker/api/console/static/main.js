@@ -28,13 +28,17 @@ const main = document.querySelector("main");
 const find = document.querySelector("#find");
 const theme = document.querySelector("#theme");
 let visit = new AbortController();
-let prepared = false;
 
-async function prepare() {
-  const [status] = await Promise.all([get("status"), loadClasses()]);
-  document.querySelector("#simulated").hidden = !status.simulated;
-  prepared = true;
+/** A job that is done once, unless it fails. */
+function once(job) {
+  let done;
+  return () => (done ??= job().catch((error) => ((done = null), Promise.reject(error))));
 }
+
+const knowClasses = once(loadClasses);
+const markSimulated = once(async () => {
+  document.querySelector("#simulated").hidden = !(await get("status")).simulated;
+});
 
 function announce(page, id) {
   document.title = `${id || page[0].toUpperCase() + page.slice(1)} · Tocsin`;
@@ -54,8 +58,8 @@ async function draw() {
   try {
     const { page, id, params } = current();
     announce(page, id);
-    if (!prepared) await prepare();
-    content = await (PAGES.get(page) ?? lost)({ id, params, signal });
+    const made = knowClasses().then(() => (PAGES.get(page) ?? lost)({ id, params, signal }));
+    [content] = await Promise.all([made, markSimulated()]);
   } catch (error) {
     content = error instanceof URIError ? lost() : failure(error, draw);
   }

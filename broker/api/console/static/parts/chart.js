@@ -3,13 +3,14 @@
 import { h } from "../dom.js";
 
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
+const SOURCE = new URL("../libraries/plotly/plotly.min.js", import.meta.url).href;
 let library;
 
 function plotly() {
   library ??= new Promise((resolve, reject) => {
     const onerror = () => reject((library = undefined));
     const onload = () => resolve(window.Plotly);
-    document.head.append(h("script", { src: "libraries/plotly/plotly.min.js", onload, onerror }));
+    document.head.append(h("script", { src: SOURCE, onload, onerror }));
   });
   return library;
 }
