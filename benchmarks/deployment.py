@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import func, select
@@ -104,13 +104,19 @@ class Deployment:
 
 
 @contextmanager
-def deployed(workers_per_stage: int) -> Iterator[Deployment]:
-    """A running deployment in a temporary folder."""
-    with tempfile.TemporaryDirectory(prefix="tocsin-") as folder, ExitStack() as stack:
+def services() -> Iterator[Deployment]:
+    """Kafka and PostgreSQL, running in a temporary folder, and a home that is set to use them."""
+    with tempfile.TemporaryDirectory(prefix="tocsin-") as folder:
         Path(folder).chmod(0o755)  # for PostgreSQL, which does not run as root
-        deployment = Deployment(Path(folder))
-        stack.callback(deployment.close)
-        deployment.services("up")
+        with closing(Deployment(Path(folder))) as deployment:
+            deployment.services("up")
+            yield deployment
+
+
+@contextmanager
+def deployed(workers_per_stage: int) -> Iterator[Deployment]:
+    """The services, and the workers."""
+    with services() as deployment:
         deployment.start("chores")
         for _, name in GROUPS * workers_per_stage:
             deployment.start(name)

@@ -1,7 +1,7 @@
 """Each feature through each interface, on homes of three sizes: python -m benchmarks.interfaces.
 
 A figure is in ms, after one call to warm up; for REST it is the median of five.
-A command's includes starting Python.
+A command's includes starting Python. The largest home is also timed on Kafka and PostgreSQL.
 """
 
 import statistics
@@ -15,6 +15,7 @@ import numpy as np
 from sqlalchemy import select
 
 from benchmarks import loads
+from benchmarks.deployment import services
 from benchmarks.serving import seconds_to_ingest, serving, tocsin
 from broker.store.tables import objects
 from schemas.times import from_mjd
@@ -108,14 +109,12 @@ def pages(browser, url, name):
     return {title: lambda fragment=fragment: visit(fragment) for title, fragment in places.items()}
 
 
-def main():
-    if CHROMIUM is None:
-        raise SystemExit("the console is timed in Chromium, which is not on the PATH")
+def timings(folder, home, sizes):
     table = {}
-    with tempfile.TemporaryDirectory() as top, serving(Path(top) / "home") as (broker, _):
-        folder, url = Path(top), (broker.home / "url").read_text().strip()
+    with serving(home) as (broker, _):
+        url = (broker.home / "url").read_text().strip()
         headers = {"Authorization": f"Bearer {(broker.home / 'token').read_text().strip()}"}
-        for seed, more in zip((10, 20, 30), np.diff(SIZES, prepend=0).tolist(), strict=True):
+        for seed, more in zip((10, 20, 30), np.diff(sizes, prepend=0).tolist(), strict=False):
             seconds_to_ingest(broker, loads.write(loads.ztf_load(more, seed), folder / str(seed)))
             with broker.database.read() as connection:
                 name = connection.scalar(
@@ -136,9 +135,20 @@ def main():
                         table.setdefault((interface, feature), []).append(
                             milliseconds(call, repeats)
                         )
-    print("| Interface | Feature | " + " | ".join(f"{size:,} alerts" for size in SIZES) + " |")
-    for (interface, feature), times in table.items():
-        print(f"| {interface} | {feature} | " + " | ".join(f"{t:,.0f}" for t in times) + " |")
+    return table
+
+
+def main():
+    if CHROMIUM is None:
+        raise SystemExit("the console is timed in Chromium, which is not on the PATH")
+    with tempfile.TemporaryDirectory() as top:
+        embedded = timings(Path(top), Path(top) / "home", SIZES)
+    with services() as deployment:
+        kafka = timings(deployment.folder, deployment.broker.home, SIZES[-1:])
+    titles = [f"{size:,} alerts" for size in SIZES] + [f"{SIZES[-1]:,} on Kafka"]
+    print(f"| Interface | Feature | {' | '.join(titles)} |")
+    for key, times in embedded.items():
+        print("| " + " | ".join([*key, *(f"{t:,.0f}" for t in times + kafka[key])]) + " |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks import loads
-from benchmarks.deployment import Deployment
+from benchmarks.deployment import services
 from benchmarks.serving import seconds_to_ingest, serving
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
@@ -53,15 +53,8 @@ def embedded(folder, kind, count, title, runs=RUNS, first_seed=1):
 
 
 def distributed(folder):
-    folder.chmod(0o755)  # for PostgreSQL, which does not run as root
-    (folder / "kafka").mkdir()
-    deployment = Deployment(folder / "kafka")
-    try:
-        deployment.services("up")
-        with serving(deployment.broker.home) as (broker, _):
-            throughput(broker, folder, "ztf", 10_000, "ZTF on Kafka and PostgreSQL")
-    finally:
-        deployment.close()
+    with services() as deployment, serving(deployment.broker.home) as (broker, _):
+        throughput(broker, folder, "ztf", 15_000, "ZTF on Kafka and PostgreSQL")
 
 
 def long_curves(folder):
@@ -96,7 +89,7 @@ CASES = {
     "ztf": lambda folder: embedded(folder, "ztf", 15_000, "ZTF"),
     "burst": lambda folder: embedded(folder, "ztf", 40_000, "A burst of ZTF", 1, 10),
     "rubin": lambda folder: embedded(
-        folder, "rubin", 2000, "Rubin, a year of history", first_seed=30
+        folder, "rubin", 4000, "Rubin, a year of history", first_seed=30
     ),
     "voevent": lambda folder: embedded(folder, "voevent", 10_000, "VOEvent", first_seed=20),
     "kafka": distributed,

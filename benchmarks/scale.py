@@ -35,6 +35,11 @@ SEARCHES = (
     {"since": loads.START_MJD + 0.1, "max_mag": 17},
     {"min_anomaly": 0.99},
     {"kind": "trigger"},
+    {"survey": "gaia"},
+    {"max_mag": 10},
+    # These match nothing, and no index says so.
+    {"survey": "rubin"},
+    {"until": 50_000},
     {"name": "ZTF99aabc"},
 )
 

@@ -5,7 +5,6 @@ import bisect
 import re
 import selectors
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -19,51 +18,19 @@ import numpy as np
 from sqlalchemy import func, select
 
 from benchmarks.loads import ALERTS_PER_SECOND, ztf_load
-from broker.pipeline import areas, subscriptions
+from benchmarks.serving import add_filters, serving
+from broker.pipeline import subscriptions
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
 from broker.pipeline.relay import Relay
 from broker.pipeline.topics import STAGES
 from broker.store.journal import journal
-from broker.subscriptions.watchlists import Watchlist
 from schemas.alerts import Packet
-from schemas.subscriptions import SubscriptionContent
 from workers.processes import opener
 
 FILTERS = 100
-WATCHLIST_ENTRIES = 100_000
 INTAKE_EVERY_S = 0.05
-CLASSES = ("supernova", "agn", "cv", "periodic", "tde", "sn_ia", "yso")
 MESSAGE = re.compile(r'"issued_at":"([^"]+)","alert_id":"(\d+)"')
-
-
-def add_filters(broker, count):
-    """One in twenty has a watchlist of its own, one in ten a region; the rest mix conditions."""
-    rng = np.random.default_rng(0)
-    for i in range(count):
-        name, files = f"f{i}", {}
-        science = {"class": CLASSES[i % 7], "min_probability": rng.uniform(0.3, 0.9)}
-        wanted = [
-            {**science, "max_mag": 19.5, "min_detections": 2, "no_match": "star,variable"},
-            {**science, "class_changed": True, "min_probability_change": 0.1, "min_dec": -20},
-            {"max_age_days": 5, "min_rise_mag_per_day": 0.1, "exclude_class": "artifact,moving"},
-            {"ra": rng.uniform(0, 360), "dec": 20, "radius_arcsec": 36_000, "survey": "ztf"},
-            {**science, "max_mag": 19, "min_galactic_latitude_deg": 10, "kind": "optical"},
-        ][i % 5]
-        if i % 20 == 0:
-            ra, dec = (
-                rng.uniform(0, 360, WATCHLIST_ENTRIES),
-                rng.uniform(-30, 90, WATCHLIST_ENTRIES),
-            )
-            names = [f"target {n}" for n in range(WATCHLIST_ENTRIES)]
-            files["watchlist"] = Watchlist(names, ra, dec, np.full(WATCHLIST_ENTRIES, 30.0))
-            wanted = {"watchlist": name}
-        elif i % 10 == 1:
-            cells = np.unique(rng.integers(0, 12 * 4**7, 20_000)).tolist()
-            files["region"] = areas.read("region", f"7/{' '.join(map(str, cells))}".encode())
-            wanted = {"region": name, "max_mag": 20}
-        content = SubscriptionContent(filter=wanted)
-        subscriptions.save(broker, name, content, "benchmark", replace=False, files=files)
 
 
 class Inline:
@@ -149,15 +116,10 @@ def offer(broker, packets, heard):
 
 
 def latency(folder, packets, streams):
-    """A whole server with 100 stored filters, of which some have a stream open."""
-    home, heard, stop = folder / f"latency-{streams}", {}, threading.Event()
-    serve = [sys.executable, "-m", "tocsin", "serve", "--port", "0", "--home", str(home)]
-    with Broker(home) as broker, ExitStack() as stack:
-        add_filters(broker, FILTERS)
-        server = stack.enter_context(subprocess.Popen(serve, stderr=subprocess.PIPE, text=True))
-        stack.callback(server.terminate)
-        url = urlsplit(next(line for line in server.stderr if "is serving" in line).split()[-1])
-        threading.Thread(target=sys.stderr.writelines, args=(server.stderr,), daemon=True).start()
+    """A whole server with every catalogue and 100 filters, of which some have a stream open."""
+    heard, stop = {}, threading.Event()
+    with serving(folder / f"latency-{streams}", FILTERS) as (broker, _), ExitStack() as stack:
+        url = urlsplit((broker.home / "url").read_text().strip())
         queries = ["after=0", *(f"subscription=f{i}" for i in range(streams - 1))]
         listener = threading.Thread(target=listen, args=(url, queries, heard, stop))
         listener.start()
