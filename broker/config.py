@@ -30,7 +30,7 @@ class ApiSettings(BaseModel):
     public: bool = False
     """Let anyone read without a token. Without it, only loopback may."""
     proxied: bool = False
-    """A proxy on this machine passes others' requests on, so none counts as loopback."""
+    """Ask even the broker's own user for a token to read, as when that user runs a tunnel."""
     requests_per_second: float = Field(default=500, gt=0)
     """For each client address, with bursts of ten seconds' worth."""
 
@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     simulated: bool = False
     """The home holds simulated alerts, and only those."""
     keep_packets_days: float | None = Field(None, gt=0)
-    """How long original packets, and so cutouts, are kept; for ever unless set."""
+    """How long original packets, and so cutouts, are kept; for ever unless set. Uploads stay."""
     sources: Sources = Field(default_factory=dict)
     api: ApiSettings = ApiSettings()
     outlets: OutletSettings = OutletSettings()

@@ -1,21 +1,19 @@
 """What handlers are given: the broker, and a caller who has been let in."""
 
-import re
 from collections.abc import Callable
 from functools import partial
-from ipaddress import ip_address
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
 from fastapi.security import APIKeyQuery, HTTPAuthorizationCredentials, HTTPBearer
 
+from broker.api.locality import is_direct, is_loopback
 from broker.pipeline.broker import Broker
 from broker.store import tokens
 from broker.store.tokens import Scope
 from schemas.errors import ForbiddenError, UnauthorizedError
 
 ANONYMOUS = "anonymous"
-PROXY_HEADER = re.compile("forwarded$|x-forwarded-|x-real-ip$|via$")
 
 
 async def _broker(request: Request) -> Broker:
@@ -32,23 +30,12 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 _InQuery = Annotated[str | None, Depends(APIKeyQuery(name="token", auto_error=False))]
 
 
-def is_loopback(host: str | None) -> bool:
-    """Whether a host name or address can only be this machine."""
-    try:
-        return host == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 def _is_local(request: Request, broker: Broker) -> bool:
-    """Not through a proxy, nor from a web page that has pointed its own name at this machine."""
-    proxied = broker.settings.api.proxied or any(map(PROXY_HEADER.match, request.headers))
-    return (
-        is_loopback(broker.settings.api.host) and is_loopback(request.url.hostname) and not proxied
-    )
+    api = broker.settings.api
+    return is_loopback(api.host) and not api.proxied and is_direct(request)
 
 
-def _admit(broker: Broker, token: str | None, needed: Scope) -> str:
+def _admit(broker: Broker, token: str | None, needed: Scope) -> tuple[str, Scope]:
     if token is None:
         raise UnauthorizedError(
             f"send a {needed} token as 'Authorization: Bearer TOKEN'; see 'tocsin token'",
@@ -58,10 +45,10 @@ def _admit(broker: Broker, token: str | None, needed: Scope) -> str:
         found = tokens.holder(connection, token)
     if found is None:
         raise UnauthorizedError("the token is unknown or revoked", "authorization")
-    name, scope = found
+    scope = found[1]
     if not scope.allows(needed):
         raise ForbiddenError(f"this needs a {needed} token; yours is {scope}", "authorization")
-    return name
+    return found
 
 
 def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery) -> str:
@@ -69,7 +56,7 @@ def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQu
     token = bearer.credentials if bearer else in_query
     if token is None and (broker.settings.api.public or _is_local(request, broker)):
         return ANONYMOUS
-    return _admit(broker, token, Scope.READ)
+    return _admit(broker, token, Scope.READ)[0]
 
 
 async def _recheck(
@@ -82,15 +69,29 @@ Recheck = Annotated[Callable[[], str], Depends(_recheck)]
 """For a long reply: fails once the caller's token is revoked."""
 
 
-def writer(broker: BrokerDep, bearer: _Bearer) -> str:
-    """The name of a caller who may write."""
+def _writing(broker: BrokerDep, bearer: _Bearer) -> tuple[str, Scope]:
     return _admit(broker, bearer.credentials if bearer else None, Scope.WRITE)
+
+
+_Writing = Annotated[tuple[str, Scope], Depends(_writing)]
+
+
+async def writer(caller: _Writing) -> str:
+    """The name of a caller who may write."""
+    return caller[0]
+
+
+async def owner(caller: _Writing) -> str | None:
+    """Whose things a caller who may write may change; None for an admin, who may change any."""
+    name, scope = caller
+    return None if scope is Scope.ADMIN else name
 
 
 def admin(broker: BrokerDep, bearer: _Bearer) -> str:
     """The name of a caller who may administer."""
-    return _admit(broker, bearer.credentials if bearer else None, Scope.ADMIN)
+    return _admit(broker, bearer.credentials if bearer else None, Scope.ADMIN)[0]
 
 
 Writer = Annotated[str, Depends(writer)]
+Owner = Annotated[str | None, Depends(owner)]
 Admin = Annotated[str, Depends(admin)]

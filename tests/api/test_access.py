@@ -1,9 +1,14 @@
 """Who may read, write and administer, and how much they may send."""
 
 import logging
+import os
+import socket
 import stat
+import sys
+import threading
 
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
 
 from broker.api import limits
@@ -47,6 +52,32 @@ def test_reads_are_open_on_loopback_alone(embedded):
     assert client(embedded, Scope.READ).get("/v1/objects").status_code == 200
     embedded.settings.api.public = True
     assert client(embedded).get("/v1/objects").status_code == 200
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+def test_a_proxy_that_adds_no_header_is_not_local(embedded, monkeypatch, host):
+    def status(version="1.1", header=""):
+        with socket.create_connection(listener.getsockname()[:2]) as link:
+            link.sendall(
+                f"GET /v1/objects HTTP/{version}\r\nHost: localhost\r\n{header}\r\n".encode()
+            )
+            return int(link.recv(100).split()[1])
+
+    server = uvicorn.Server(uvicorn.Config(create_app(embedded), log_config=None))
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, 0), family=family) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            assert (status(), status("1.0")) == (200, 401)
+            for name in ("Forwarded", "CF-Connecting-IP", "X-Real-IP", "X-Envoy-Internal"):
+                assert status(header=f"{name}: x\r\n") == 401
+            # As if the server ran as another user than the one who connects.
+            monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+            assert status() == (401 if sys.platform == "linux" else 200)
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def test_a_revoked_token_stops_working_at_once(broker):

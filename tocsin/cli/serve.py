@@ -11,7 +11,7 @@ import typer
 import uvicorn
 
 from broker.api.app import create_app
-from broker.api.dependencies import is_loopback
+from broker.api.locality import is_loopback
 from broker.pipeline.access import FIRST_TOKEN_FILE, ensure_first_token
 from broker.pipeline.broker import Broker
 from schemas.errors import InvalidInputError
