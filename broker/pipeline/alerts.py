@@ -1,5 +1,6 @@
 """Questions about stored alerts."""
 
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Row, select
@@ -8,7 +9,7 @@ from broker.formats.render import render_points
 from broker.pipeline.broker import Broker
 from broker.pipeline.designations import resolve
 from broker.store import alerts as register
-from broker.store import names, tables
+from broker.store import names, tables, uploads
 from schemas.alerts import Kind, Packet, acts
 from schemas.errors import NotFoundError
 from schemas.records import AlertDetail, AlertRecord, Page
@@ -27,6 +28,16 @@ def _record(row: Row[Any], object_ids: dict[str, str]) -> AlertRecord:
             "warnings": header.warnings,
         }
     )
+
+
+def _bytes_of(broker: Broker, row: Row[Any]) -> bytes:
+    try:
+        return broker.packets.read(row.packet)
+    except NotFoundError:
+        if row.kind == Kind.REPORT:
+            with suppress(NotFoundError):
+                return uploads.read(broker.database, row.id)
+        raise
 
 
 def page(
@@ -57,7 +68,7 @@ def detail(broker: Broker, alert_id: str) -> AlertDetail:
         object_ids = names.objects_of(connection, [row.source_id])
     photometry = None
     try:
-        read = broker.reader.read([Packet(broker.packets.read(row.packet), alert_id)]).alerts
+        read = broker.reader.read([Packet(_bytes_of(broker, row), alert_id)]).alerts
     except NotFoundError:
         pass
     else:
@@ -79,4 +90,4 @@ def original(broker: Broker, alert_id: str, revision: int | None = None) -> byte
         rows = register.revisions_of(connection, alert_id)
     if revision is not None and revision > len(rows):
         raise NotFoundError(f"the alert has {len(rows)} revisions", "revision")
-    return broker.packets.read(rows[(revision or 0) - 1].packet)
+    return _bytes_of(broker, rows[(revision or 0) - 1])

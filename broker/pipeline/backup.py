@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
 from broker.store import dump, migrations, tables
+from broker.store.bookmarks import bookmarks
 from broker.stream.segments import Segments
 from broker.stream.sources.batch import next_batch
 from schemas.alerts import Packet
@@ -85,11 +86,18 @@ def restore(folder: Path, home: Path, settle: Callable[[Broker], None]) -> Manif
                 _restore_packets(planned, folder / "packets", home)
                 _copy_home_files(folder / "home", home)
     with Broker(home) as broker:
+        _leave_consumer_groups(broker)
         recent = _packets_since(broker, manifest.began_mjd - CLOCK_SKEW_S / SECONDS_PER_DAY)
         while batch := next_batch(recent):
             take_in(broker, batch, again=True)
         settle(broker)
     return manifest
+
+
+def _leave_consumer_groups(broker: Broker) -> None:
+    """The old home's groups have read past the backup, and that home may still be in them."""
+    with broker.database.write() as connection:
+        connection.execute(delete(bookmarks).where(bookmarks.c.key.startswith("group of ")))
 
 
 @contextmanager

@@ -1,15 +1,14 @@
 """Spectra and host images. Each is measured once, and its result enters as an observer's report."""
 
 import hashlib
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from broker.pipeline import reports
 from broker.pipeline.broker import Broker
+from broker.store import uploads
 from schemas.alerts import Header
-from schemas.errors import NotFoundError
 from schemas.observations import HostImage, SpectrumRecord
 from schemas.times import from_mjd, now_mjd
 
@@ -31,7 +30,7 @@ def _report(
         known = (header.details or {})[kind]
         if known["sha256"] == digest and found.items() <= known.items():
             return header
-    (reference,) = broker.packets.append([data])
+    reference = uploads.keep(broker.database, data)
     details = {kind: {**found, "sha256": digest, "file": reference, "mjd": now_mjd()}, **more}
     report_id = reports.submit(broker, name, author, details=details)
     return Header(report_id, report_id, kind, details=details)
@@ -74,11 +73,9 @@ def add_spectrum(broker: Broker, name: str, author: str, data: bytes) -> Spectru
 
 
 def spectra(broker: Broker, name: str) -> list[SpectrumRecord]:
-    """An object's spectra, oldest first, but for any whose file a retention has dropped."""
-    records = []
-    for header in reports.standing(broker, name):
-        if header.details and "spectrum" in header.details:
-            with suppress(NotFoundError):
-                data = broker.packets.read(header.details["spectrum"]["file"])
-                records.append(_spectrum_record(header, data))
-    return records
+    """An object's spectra, oldest first."""
+    return [
+        _spectrum_record(header, uploads.read(broker.database, header.details["spectrum"]["file"]))
+        for header in reports.standing(broker, name)
+        if header.details and "spectrum" in header.details
+    ]

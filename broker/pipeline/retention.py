@@ -1,4 +1,6 @@
-"""Dropping original packets once they are older than the settings allow. Results stay."""
+"""Dropping original packets once they are older than the settings allow. Results stay,
+as do observers' reports and files, which are in the database.
+"""
 
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, cast
@@ -7,6 +9,7 @@ from sqlalchemy import delete
 
 from broker.pipeline.broker import Broker
 from broker.store.tables import rejected
+from broker.stream.log import REJECTED
 from broker.stream.segments import Segments
 from schemas.times import to_mjd
 
@@ -26,5 +29,7 @@ def drop_old_packets(broker: Broker) -> bool:
             if segment.name[:8] < f"{cutoff:%Y%m%d}":
                 segment.unlink(missing_ok=True)
     else:
-        cast("KafkaArchive", broker.packets).drop_before(cutoff)
+        archive = cast("KafkaArchive", broker.packets)
+        archive.drop_before(cutoff)
+        archive.drop_before(cutoff, REJECTED)  # its messages quote the packets
     return False

@@ -48,6 +48,7 @@ areas = Table(
     Column("size", Double, nullable=False),
     Column("updated_mjd", Double, nullable=False),
     Column("data", LargeBinary, nullable=False),  # a Watchlist or a Region
+    Column("author", Text, nullable=False, server_default=""),
 )
 
 # Setting an outlet again makes a new row, so a worker that still runs the old one cannot move it.

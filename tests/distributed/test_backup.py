@@ -4,16 +4,22 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from kafka import OffsetSpec
 from sqlalchemy import select
 
-from broker.pipeline import rejects, retention
+from broker.pipeline import alerts, observations, rejects, reports, retention
 from broker.pipeline.backup import back_up, restore
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
 from broker.simulate.packets import ztf_packet
 from broker.store import journal, tables
+from broker.store.bookmarks import StoredBookmarks
+from broker.stream.log import REJECTED
+from broker.stream.sources import kafka
+from broker.stream.sources.source import Surroundings
 from schemas.alerts import Packet
 from schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from schemas.reports import Measurement
 from tests.harness import command, feed, home_on, snapshot
 from workers.settle import settle
 
@@ -60,6 +66,42 @@ def test_packets_are_dropped_only_by_a_retention_and_results_stay(broker, monkey
     days_later(broker, 32, monkeypatch)
     assert (originals(broker), rejects.latest(broker, 9)) == ({1: None}, [])
     assert snapshot(broker) == results
+    if broker.settings.kafka:
+        assert broker.log.offsets(REJECTED, OffsetSpec.EARLIEST) == broker.log.end(REJECTED)
+
+
+@pytest.mark.parametrize("broker", BACK_ENDS, indirect=True)
+def test_a_retention_spares_what_observers_sent(broker, monkeypatch):
+    def sent():
+        packet, points = alerts.original(broker, report), alerts.detail(broker, report).photometry
+        return packet, points, observations.spectra(broker, "1")
+
+    feed(broker, alert(1))
+    point = Measurement(mjd=61_002, band="g", limit_mag=21)
+    report = reports.submit(broker, "1", "ann", photometry=[point])
+    file = "".join(f"{4000 + 10 * n} {1 + n % 7}\n" for n in range(300)).encode()
+    observations.add_spectrum(broker, "1", "ann", file)
+    settle(broker)
+    before = sent()
+    broker.settings.keep_packets_days = 1
+    days_later(broker, 3, monkeypatch)
+    assert sent() == before and all(before)
+    with pytest.raises(NotFoundError, match="no longer kept"):
+        alerts.original(broker, "1")
+
+
+def test_a_restored_home_reads_its_feeds_under_a_group_of_its_own(embedded, tmp_path, monkeypatch):
+    def group(home):
+        with Broker(home) as broker:
+            around = Surroundings("ztf", home, StoredBookmarks(broker.database, "ztf"))
+            return kafka.open_source(broker.settings.sources["ztf"], around)
+
+    monkeypatch.setattr(kafka, "_Feed", lambda _, name: name)
+    (embedded.home / "tocsin.toml").write_text("[sources.ztf]")
+    first = group(embedded.home)
+    back_up(embedded, tmp_path / "backup", settle)
+    restore(tmp_path / "backup", tmp_path / "new", settle)
+    assert group(embedded.home) == first != group(tmp_path / "new")
 
 
 @pytest.mark.parametrize("backend", BACK_ENDS)
