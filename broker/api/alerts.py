@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from broker.api.dependencies import BrokerDep, Writer
-from broker.pipeline import alerts
+from broker.api.dependencies import BrokerDep, Owner, Writer
+from broker.pipeline import alerts, reports
 from broker.pipeline.intake import take_in
 from broker.pipeline.topics import wait_for_stages
 from schemas.alerts import Packet
@@ -42,11 +42,15 @@ class Submission(Tally):
 def submit_packet(
     broker: BrokerDep,
     sender: Writer,
+    owner: Owner,
     body: RawBody,
     wait: Annotated[bool, Query(description="Reply only once the posterior is stored.")] = False,
 ) -> Submission:
     """Submit a packet in any format that we read. It is durable once this replies."""
-    receipt = take_in(broker, [Packet(body, f"POST /v1/alerts by {sender}")])
+    packet = Packet(body, f"POST /v1/alerts by {sender}")
+    if owner is not None:
+        reports.check_touches_no_report(broker, packet)
+    receipt = take_in(broker, [packet])
     ids = receipt.accepted + receipt.duplicates
     reasons = [rejection.reason for rejection in receipt.rejections]
     if reasons and not ids:

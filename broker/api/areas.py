@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from broker.api.alerts import BINARY_BODY, RawBody
-from broker.api.dependencies import BrokerDep, Writer
+from broker.api.dependencies import BrokerDep, Owner, Writer
 from broker.api.subscriptions import Named
 from broker.pipeline import areas
 from schemas.subscriptions import AREA_KINDS, Area, AreaKind
@@ -34,15 +34,17 @@ def _add_routes(kind: AreaKind) -> None:
     @router.put(
         f"/{kind}s/{{name}}", name=f"put_{kind}", description=about, openapi_extra=BINARY_BODY
     )
-    def put_area(broker: BrokerDep, _: Writer, name: Named, body: RawBody) -> Area:
+    def put_area(
+        broker: BrokerDep, author: Writer, owner: Owner, name: Named, body: RawBody
+    ) -> Area:
         area = areas.read(kind, body)
         with broker.database.write() as connection:
-            return areas.save(connection, kind, name, area)
+            return areas.save(connection, kind, name, area, author, owner)
 
     @router.delete(f"/{kind}s/{{name}}", name=f"delete_{kind}", status_code=204)
-    def delete_area(broker: BrokerDep, _: Writer, name: Named) -> None:
+    def delete_area(broker: BrokerDep, owner: Owner, name: Named) -> None:
         """Forget one that no subscription uses."""
-        areas.remove(broker, kind, name)
+        areas.remove(broker, kind, name, owner)
 
 
 for each in AREA_KINDS:

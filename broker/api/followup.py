@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, FastAPI, Query, Response
 from pydantic import BaseModel
 
-from broker.api.dependencies import BrokerDep, ObjectName, Writer
+from broker.api.dependencies import BrokerDep, ObjectName, Owner, Writer
 from broker.followup.network import HORIZON_DAYS
 from broker.followup.settings import FollowupSettings
 from broker.pipeline.followup import claims, ledger, pins, plan, target
@@ -104,9 +104,9 @@ def post_claim(broker: BrokerDep, observer: Writer, body: ClaimRequest) -> Claim
 
 
 @router.delete("/followup/claims/{claim_id}")
-def release_claim(broker: BrokerDep, observer: Writer, claim_id: int) -> Claim:
+def release_claim(broker: BrokerDep, owner: Owner, claim_id: int) -> Claim:
     """Give an entry of yours back to the queue."""
-    return claims.release(broker, claim_id, observer)
+    return claims.release(broker, claim_id, owner)
 
 
 @router.get("/followup/pins")
@@ -117,15 +117,17 @@ def list_pins(broker: BrokerDep) -> Pins:
 
 
 @router.put("/followup/pins/{id:path}")
-def put_pin(broker: BrokerDep, observer: Writer, name: ObjectName, body: PinRequest) -> Pin:
+def put_pin(
+    broker: BrokerDep, observer: Writer, owner: Owner, name: ObjectName, body: PinRequest
+) -> Pin:
     """Pin an object, with a cadence."""
-    return pins.pin(broker, name, body, observer)
+    return pins.pin(broker, name, body, observer, owner)
 
 
 @router.delete("/followup/pins/{id:path}", status_code=204)
-def delete_pin(broker: BrokerDep, _: Writer, name: ObjectName) -> None:
-    """Take an object's pin away."""
-    pins.unpin(broker, name)
+def delete_pin(broker: BrokerDep, owner: Owner, name: ObjectName) -> None:
+    """Take a pin of yours away."""
+    pins.unpin(broker, name, owner)
 
 
 @router.get("/objects/{id:path}/forecast")

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from broker.api.dependencies import BrokerDep, ObjectName, Writer
+from broker.api.dependencies import BrokerDep, ObjectName, Owner, Writer
 from broker.pipeline import objects, reports
 from broker.pipeline.broker import Broker
 from broker.pipeline.topics import wait_for_stages
@@ -84,8 +84,8 @@ def list_reports(broker: BrokerDep, name: ObjectName) -> list[Notice]:
 
 @router.delete("/objects/{id:path}/reports/{report_id}")
 def withdraw_report(
-    broker: BrokerDep, author: Writer, name: ObjectName, report_id: str
+    broker: BrokerDep, author: Writer, owner: Owner, name: ObjectName, report_id: str
 ) -> Reported:
-    """Withdraw a mistaken report."""
-    reports.withdraw(broker, name, report_id, author)
+    """Withdraw a mistaken report of yours."""
+    reports.withdraw(broker, name, report_id, author, owner)
     return reported(broker, name, report_id)

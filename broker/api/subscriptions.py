@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel
 
-from broker.api.dependencies import BrokerDep, Writer
+from broker.api.dependencies import BrokerDep, Owner, Writer
 from broker.api.stream import raw_reply
 from broker.pipeline import events, filters, outlets, subscriptions
 from broker.stream.outlets import atom
@@ -62,16 +62,16 @@ def get_subscription(broker: BrokerDep, name: Named) -> Subscription:
 
 @router.put("/subscriptions/{name}")
 def put_subscription(
-    broker: BrokerDep, author: Writer, name: Named, body: SubscriptionContent
+    broker: BrokerDep, author: Writer, owner: Owner, name: Named, body: SubscriptionContent
 ) -> Subscription:
-    """Store a filter, in place of any of that name, whose counts and outlets it keeps."""
-    return subscriptions.save(broker, name, body, author, replace=True)
+    """Store a filter, in place of yours of that name, whose counts and outlets it keeps."""
+    return subscriptions.save(broker, name, body, author, replace=True, owner=owner)
 
 
 @router.delete("/subscriptions/{name}", status_code=204)
-def delete_subscription(broker: BrokerDep, _: Writer, name: Named) -> None:
+def delete_subscription(broker: BrokerDep, owner: Owner, name: Named) -> None:
     """Forget a subscription and stop its outlets."""
-    subscriptions.remove(broker, name)
+    subscriptions.remove(broker, name, owner)
 
 
 @router.get("/subscriptions/{name}/feed.atom", **raw_reply(atom.MEDIA_TYPE))
@@ -88,22 +88,22 @@ def get_feed(
 
 
 @router.put("/subscriptions/{name}/outlets/webhook")
-def put_webhook(broker: BrokerDep, _: Writer, name: Named, body: WebhookRequest) -> NewOutlet:
+def put_webhook(broker: BrokerDep, owner: Owner, name: Named, body: WebhookRequest) -> NewOutlet:
     """Post each message, signed, to a host that the operator allows."""
-    return outlets.attach(broker, name, body)
+    return outlets.attach(broker, name, body, owner)
 
 
 @router.put("/subscriptions/{name}/outlets/kafka")
 def put_topic(
-    broker: BrokerDep, _: Writer, name: Named, body: OutletRequest | None = None
+    broker: BrokerDep, owner: Owner, name: Named, body: OutletRequest | None = None
 ) -> NewOutlet:
     """Publish each message on the subscription's own Kafka topic."""
-    return outlets.attach(broker, name, body or OutletRequest())
+    return outlets.attach(broker, name, body or OutletRequest(), owner)
 
 
 @router.delete("/subscriptions/{name}/outlets/{kind}", status_code=204)
 def delete_outlet(
-    broker: BrokerDep, _: Writer, name: Named, kind: Literal["webhook", "kafka"]
+    broker: BrokerDep, owner: Owner, name: Named, kind: Literal["webhook", "kafka"]
 ) -> None:
     """Stop one outlet."""
-    outlets.remove(broker, name, kind)
+    outlets.remove(broker, name, kind, owner)

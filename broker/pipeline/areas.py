@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from broker.context.regions import Region, read_region
+from broker.pipeline.access import check_owner
 from broker.pipeline.broker import Broker
-from broker.store import bulk
 from broker.store.subscriptions import areas, subscriptions
 from broker.subscriptions.watchlists import Watchlist, read_watchlist
 from schemas import wire
@@ -34,12 +34,23 @@ def read(kind: AreaKind, file: Path | bytes) -> Watchlist | Region:
     return READERS[kind](unpacked(file))
 
 
-def save(connection: Connection, kind: AreaKind, name: str, area: Watchlist | Region) -> Area:
+def save(
+    connection: Connection,
+    kind: AreaKind,
+    name: str,
+    area: Watchlist | Region,
+    author: str,
+    owner: str | None = None,
+) -> Area:
     """Store a watchlist or region. The filters that name it follow from the next batch on."""
     data, now = wire.encode(area), now_mjd()
-    row = {"kind": kind, "name": name, "digest": hashlib.sha256(data).hexdigest()}
-    values = {**row, "size": float(area.size), "updated_mjd": now, "data": data}
-    bulk.insert(connection, areas, {key: [value] for key, value in values.items()}, "replace")
+    hashed = hashlib.sha256(data).hexdigest()
+    values = {"digest": hashed, "size": float(area.size), "updated_mjd": now, "data": data}
+    replacing = update(areas).where(_is(kind, name)).values(values).returning(areas.c.author)
+    if (earlier := connection.scalar(replacing)) is None:
+        connection.execute(insert(areas).values(kind=kind, name=name, author=author, **values))
+    else:
+        check_owner(owner, earlier, kind, "name")
     return Area(name=name, kind=kind, size=area.size, updated_at=from_mjd(now))
 
 
@@ -65,11 +76,13 @@ def stored(connection: Connection, kind: AreaKind, name: str) -> bytes:
     return data
 
 
-def remove(broker: Broker, kind: AreaKind, name: str) -> None:
+def remove(broker: Broker, kind: AreaKind, name: str, owner: str | None = None) -> None:
     """Forget a watchlist or region that no subscription uses."""
     with broker.database.write() as connection:
-        if not connection.execute(delete(areas).where(_is(kind, name))).rowcount:
+        author = connection.scalar(delete(areas).where(_is(kind, name)).returning(areas.c.author))
+        if author is None:
             raise NotFoundError(f"no {kind} is called {name!r}", "name")
+        check_owner(owner, author, kind, "name")
         for user, text in connection.execute(select(*subscriptions.c["name", "filter"])).all():
             if msgspec.json.decode(text).get(kind) == name:
                 raise ConflictError(f"the subscription {user!r} uses this {kind}", "name")

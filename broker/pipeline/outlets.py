@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import msgspec
 from sqlalchemy import Connection, delete, insert, select
 
+from broker.pipeline.access import check_owner
 from broker.pipeline.broker import Broker
 from broker.pipeline.events import starting_point
 from broker.store import journal, subscriptions, tables
@@ -81,39 +82,58 @@ def _target(broker: Broker, name: str, request: OutletRequest) -> tuple[str, Tar
     return kind, target
 
 
-def attach(broker: Broker, name: str, request: OutletRequest) -> NewOutlet:
+def _owned(connection: Connection, name: str, owner: str | None) -> int:
+    """The id of a subscription whose outlets the caller may change."""
+    row = subscriptions.named(connection, name, lock=True)
+    check_owner(owner, row.author, "subscription", "name")
+    return int(row.id)
+
+
+def attach(
+    broker: Broker, name: str, request: OutletRequest, owner: str | None = None
+) -> NewOutlet:
     """Give a subscription an outlet. One that it replaces hands on its place.
 
     It hands on its secret too, if the URL is the same.
     """
     kind, target = _target(broker, name, request)
     with broker.database.write() as connection:
-        owner = subscriptions.named(connection, name, lock=True).id
+        subscription = _owned(connection, name, owner)
         after = starting_point(connection, request.after)
-        for old in detach(connection, owner, kind):
+        for old in detach(connection, subscription, kind):
             after = old.delivered_to if request.after is None else after
             if old.target.address == target.address:
                 target = replace(target, secret=old.target.secret)
-        _insert(connection, owner, kind, target, after)
-        shown = next(each for each in records(broker, connection)[owner] if each.kind == kind)
+        _insert(connection, subscription, kind, target, after)
+        shown = next(
+            each for each in records(broker, connection)[subscription] if each.kind == kind
+        )
     return NewOutlet(**vars(shown), secret=target.secret)
 
 
-def _insert(connection: Connection, owner: int, kind: str, target: Target, after: int) -> None:
-    values = {"subscription": owner, "kind": kind, "target": msgspec.json.encode(target).decode()}
+def _insert(
+    connection: Connection, subscription: int, kind: str, target: Target, after: int
+) -> None:
+    values = {
+        "subscription": subscription,
+        "kind": kind,
+        "target": msgspec.json.encode(target).decode(),
+    }
     connection.execute(insert(outlets).values(delivered_to=after, **values))
 
 
-def remove(broker: Broker, name: str, kind: str) -> None:
+def remove(broker: Broker, name: str, kind: str, owner: str | None = None) -> None:
     """Stop an outlet, and forget what it was owed."""
     with broker.database.write() as connection:
-        if not detach(connection, subscriptions.named(connection, name).id, kind):
+        if not detach(connection, _owned(connection, name, owner), kind):
             raise NotFoundError(f"the subscription {name!r} has no {kind} outlet", "kind")
 
 
-def detach(connection: Connection, owner: int, kind: str | None = None) -> list[Stored]:
+def detach(connection: Connection, subscription: int, kind: str | None = None) -> list[Stored]:
     """Delete a subscription's outlet of one kind, or all, and return them."""
-    found = [o for o in stored(connection) if o.subscription == owner and kind in (None, o.kind)]
+    found = [
+        o for o in stored(connection) if o.subscription == subscription and kind in (None, o.kind)
+    ]
     connection.execute(delete(outlets).where(outlets.c.id.in_([each.id for each in found])))
     reports = tables.health.c.name.in_([each.name for each in found])
     connection.execute(delete(tables.health).where(IS_OUTLET, reports))

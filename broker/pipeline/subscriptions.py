@@ -7,12 +7,13 @@ import msgspec
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from broker.pipeline import areas, filters, outlets
+from broker.pipeline.access import check_owner
 from broker.pipeline.broker import Broker
 from broker.store import journal
 from broker.store import subscriptions as store
 from broker.store.database import retrying
 from broker.store.subscriptions import subscriptions
-from schemas.errors import ConflictError, NotFoundError, TooLargeError
+from schemas.errors import ConflictError, ForbiddenError, NotFoundError, TooLargeError
 from schemas.subscriptions import AREA_KINDS, Subscription, SubscriptionContent
 from schemas.times import from_mjd, now_mjd
 
@@ -57,17 +58,18 @@ def save(
     *,
     replace: bool,
     files: filters.Unsaved | None = None,
+    owner: str | None = None,
 ) -> Subscription:
     """Store a filter, with any watchlist or region that comes with it, from the next batch on.
 
-    One that it replaces hands on its counts, feed and outlets.
+    One that it replaces hands on its author, counts, feed and outlets.
     """
 
     def attempt() -> None:
         with broker.database.write() as connection:
             for kind in AREA_KINDS:
                 if (area := getattr(content.filter, kind)) and files and kind in files:
-                    areas.save(connection, kind, area, files[kind])
+                    areas.save(connection, kind, area, files[kind], author, owner)
                 elif area:
                     areas.digest(connection, kind, area)
             filters.check(connection, content.filter)
@@ -76,10 +78,13 @@ def save(
                 "filter": msgspec.json.encode(content.filter.as_data()).decode(),
             }
             statement = update(subscriptions).where(subscriptions.c.name == name).values(values)
-            if not connection.execute(statement).rowcount:
+            earlier = connection.scalar(statement.returning(subscriptions.c.author))
+            if earlier is None:
                 _insert(connection, {**values, "name": name, "author": author})
             elif not replace:
                 raise ConflictError(f"there is already a subscription called {name!r}", "name")
+            else:
+                check_owner(owner, earlier, "subscription", "name")
 
     retrying(attempt)
     return get(broker, name)
@@ -93,13 +98,14 @@ def _insert(connection: Connection, values: dict[str, Any]) -> None:
     connection.execute(insert(subscriptions).values(values | start))
 
 
-def remove(broker: Broker, name: str) -> None:
-    """Forget a subscription, its outlets, and a watchlist or region of its own name."""
+def remove(broker: Broker, name: str, owner: str | None = None) -> None:
+    """Forget a subscription, its outlets, and its author's watchlist or region of that name."""
     with broker.database.write() as connection:
         row = store.named(connection, name, lock=True)
+        check_owner(owner, row.author, "subscription", "name")
         outlets.detach(connection, row.id)
         connection.execute(delete(subscriptions).where(subscriptions.c.id == row.id))
     for kind in AREA_KINDS:
         if msgspec.json.decode(row.filter).get(kind) == name:
-            with suppress(ConflictError, NotFoundError):
-                areas.remove(broker, kind, name)
+            with suppress(ConflictError, ForbiddenError, NotFoundError):
+                areas.remove(broker, kind, name, row.author)

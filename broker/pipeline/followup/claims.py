@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import insert, select, update
 
 from broker.pipeline import objects
+from broker.pipeline.access import check_owner
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup.entries import weigh
 from broker.pipeline.followup.ledger import holders, read_claims
@@ -13,7 +14,7 @@ from broker.pipeline.followup.queue import ask, old_home_mjd, spell_ends
 from broker.store import bulk
 from broker.store.followup import claims
 from broker.store.tables import dossiers
-from schemas.errors import ConflictError, ForbiddenError, InvalidInputError, NotFoundError
+from schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from schemas.followup import Claim, ClaimRequest, Entry, QueueQuery
 from schemas.times import now_mjd, to_mjd
 
@@ -73,16 +74,15 @@ def claim_entries(
         return read_claims(connection, bulk.among(connection, claims.c.id, made), now)[::-1]
 
 
-def release(broker: Broker, claim_id: int, observer: str | None) -> Claim:
-    """Give an entry back to the queue. With an observer, only if the claim is theirs."""
+def release(broker: Broker, claim_id: int, owner: str | None) -> Claim:
+    """Give an entry back to the queue. With an owner, only if the claim is theirs."""
     this = claims.c.id == claim_id
     with broker.database.write() as connection:
         now = now_mjd()
         found = read_claims(connection, this, now) if 0 < claim_id < 2**63 else []
         if not found:
             raise NotFoundError(f"there is no claim {claim_id}", "claim_id")
-        if observer not in (None, found[0].observer):
-            raise ForbiddenError(f"the claim is {found[0].observer}'s", "claim_id")
+        check_owner(owner, found[0].observer, "claim", "claim_id")
         if found[0].status == "active":
             connection.execute(update(claims).where(this).values(released_mjd=now))
         return read_claims(connection, this, now)[0]

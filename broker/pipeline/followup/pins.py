@@ -7,6 +7,7 @@ from math import floor
 from sqlalchemy import Connection, delete, insert, select
 
 from broker.pipeline import objects
+from broker.pipeline.access import check_owner
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup.entries import Asking, to_the_second, weigh
 from broker.pipeline.followup.ledger import results_of
@@ -18,7 +19,18 @@ from schemas.followup import Entry, Pin, PinRequest
 from schemas.times import now_mjd, to_mjd
 
 
-def pin(broker: Broker, name: str, request: PinRequest, observer: str) -> Pin:
+def _take_off(connection: Connection, object_id: str, owner: str | None) -> bool:
+    """Delete an object's pins, if the one that stands is the caller's to change."""
+    under = delete(pins).where(pins.c.object_id.in_(names.aliases(object_id)))
+    taken = connection.execute(under.returning(pins.c.pinned_mjd, pins.c.observer)).all()
+    if taken:
+        check_owner(owner, max(taken).observer, "pin", "id")
+    return bool(taken)
+
+
+def pin(
+    broker: Broker, name: str, request: PinRequest, observer: str, owner: str | None = None
+) -> Pin:
     """Pin an object, in place of any pin that it has."""
     found = objects.get(broker, name)
     if found.kind != "optical" or found.ra is None or found.last_mag is None:
@@ -30,18 +42,18 @@ def pin(broker: Broker, name: str, request: PinRequest, observer: str) -> Pin:
 
     def attempt() -> None:
         with broker.database.write() as connection:
-            connection.execute(delete(pins).where(pins.c.object_id.in_(names.aliases(found.id))))
+            _take_off(connection, found.id, owner)
             connection.execute(insert(pins).values(**row, pinned_mjd=now))
 
     retrying(attempt)
     return Pin.model_validate(row | {"pinned_at": to_the_second(now)})
 
 
-def unpin(broker: Broker, name: str) -> None:
+def unpin(broker: Broker, name: str, owner: str | None = None) -> None:
     """Take an object's pin away."""
-    under = pins.c.object_id.in_(names.aliases(objects.get(broker, name).id))
+    object_id = objects.get(broker, name).id
     with broker.database.write() as connection:
-        if not connection.execute(delete(pins).where(under)).rowcount:
+        if not _take_off(connection, object_id, owner):
             raise NotFoundError(f"{name!r} is not pinned", "id")
 
 
