@@ -77,30 +77,52 @@ class Question:
         return np.power(0.5, delay / self.programme.half_life_days)
 
 
+def _most_gain(question: Question, asset: Asset, entropies: FloatArray) -> FloatArray:
+    """A chance is at most 1, and no observation gives more bits than there are to learn."""
+    if question.programme.goal == "confirm":
+        return np.ones_like(entropies)
+    return entropies * (question.forecaster.efficiency if asset.imager else 1.0)
+
+
 def merit_bound(question: Question, directions: FloatArray, leaves: FloatArray) -> FloatArray:
     """A merit that no observation of each object exceeds, found without its light curve."""
-    confirms = question.programme.goal == "confirm"
-    bound = np.zeros(len(leaves))
+    entropies, bound = question.entropy_bits(leaves), np.zeros(len(leaves))
     for _, asset, delay, night in question.nights:
-        share = question.forecaster.efficiency if asset.imager and not confirms else 1.0
-        most = share * question.urgency(delay) / (asset.cost_per_min * asset.least_minutes)
+        most = _most_gain(question, asset, entropies) * question.urgency(delay)
+        most /= asset.cost_per_min * asset.least_minutes
         rows = np.flatnonzero(bound < most)
-        windows = night.windows(directions[rows], question.at_mjd)
-        bound[rows[np.isfinite(windows["start_mjd"])]] = most
-    return bound if confirms else bound * question.entropy_bits(leaves)
+        rows = rows[np.isfinite(night.windows(directions[rows], question.at_mjd)["start_mjd"])]
+        bound[rows] = most[rows]
+    return bound
 
 
 def best_options(
-    question: Question, directions: FloatArray, leaves: FloatArray, curves: Ragged
+    question: Question,
+    directions: FloatArray,
+    leaves: FloatArray,
+    curves: Ragged,
+    floors: FloatArray | None = None,
 ) -> Records:
-    """The `OPTION` of most merit for each object and kind of observation, where there is one."""
+    """The `OPTION` of most merit for each object and kind of observation, where there is one.
+
+    An option that cannot reach its object's merit in `floors` is not weighed in full. Its `merit`
+    is then a bound that lies under the floor, and its `bits` are NaN.
+    """
+    floors = np.zeros(len(leaves)) if floors is None else floors
+    entropies = question.entropy_bits(leaves)
     forecasts = question.forecaster.forecast(curves, question.tree)
     detected = np.isfinite(forecasts.shapes.last_mjd)
     parts = [blank(OPTION, 0)]
     for index, asset in enumerate(question.assets.values()):
         options = _observable(question, index, asset, directions, detected)
         if len(options):
-            _weigh(question, asset, options, leaves[options["object"]], forecasts)
+            own, options["bits"] = options["object"], np.nan
+            most = _most_gain(question, asset, entropies[own]) * question.urgency(options["delay"])
+            options["merit"] = most / (asset.cost_per_min * asset.least_minutes)
+            open_ = options["merit"] >= floors[own]
+            parts.append(take(options, ~open_))
+            options, own = take(options, open_), own[open_]
+            _weigh(question, asset, options, leaves[own], forecasts, most[open_], floors[own])
             parts.append(take(options, options["merit"] > 0))
     options = join(parts)
     kinds = np.array([OBSERVATIONS.index(a.observation) for a in question.assets.values()])
@@ -132,16 +154,31 @@ def _observable(
 
 
 def _weigh(
-    question: Question, asset: Asset, options: Records, leaves: FloatArray, forecasts: Forecasts
+    question: Question,
+    asset: Asset,
+    options: Records,
+    leaves: FloatArray,
+    forecasts: Forecasts,
+    most: FloatArray,
+    floors: FloatArray,
 ) -> None:
-    """Fill in the options of one asset."""
+    """Fill in the options of one asset. `most` bounds each one's gain times its urgency."""
     programme, groups, rows = question.programme, question.grouping[1], np.arange(len(options))
     mag, scale = forecasts.at(options["object"], options["mjd"], options["band"])
     wanted = leaves * programme.leaf_values(question.tree) + 1e-12
     options["mag"] = mag[rows, wanted.argmax(axis=1)]
     exposure_s = asset.instrument.exposure_s(options["mag"] + options["loss_mag"])
     limit = asset.instrument.limit_mag(exposure_s) - options["loss_mag"]
-    lead = leaves.argmax(axis=1)
+    minutes = asset.minutes(exposure_s)
+    options["exposure_s"], options["limit_mag"] = exposure_s, limit
+    options["cost"] = minutes * asset.cost_per_min
+    room = (options["end_mjd"] - options["start_mjd"]) * MINUTES_PER_DAY
+    options["merit"] = (minutes <= np.minimum(room, asset.budget_min)) * most / options["cost"]
+
+    # The bits cost far more than the rest, so only what can still reach its floor goes on.
+    kept = np.flatnonzero((options["merit"] > 0) & (options["merit"] >= floors))
+    leaves, wanted, mag, scale, limit = (a[kept] for a in (leaves, wanted, mag, scale, limit))
+    rows, lead = np.arange(len(kept)), leaves.argmax(axis=1)
     rivalry = leaves * (groups != groups[lead, None])
     if asset.spectrograph:
         success = asset.spectrograph.chance_of_type(mag, limit[:, None])
@@ -152,13 +189,9 @@ def _weigh(
         gap = (mag - mag[rows, lead, None]) ** 2
         rivalry *= gap / (gap + 10 * (scale**2 + scale[rows, lead, None] ** 2))
 
-    minutes = asset.minutes(exposure_s)
     chance = (wanted * success).sum(axis=1) / wanted.sum(axis=1)
     gain = chance if programme.goal == "confirm" else bits * (bits >= MIN_BITS)
-    room = (options["end_mjd"] - options["start_mjd"]) * MINUTES_PER_DAY
-    feasible = (chance >= MIN_CHANCE) & (minutes <= np.minimum(room, asset.budget_min))
-    options["exposure_s"], options["limit_mag"] = exposure_s, limit
-    options["chance"], options["bits"] = chance, bits
-    options["lead"], options["rival"] = lead, rivalry.argmax(axis=1)
-    options["cost"] = minutes * asset.cost_per_min
-    options["merit"] = feasible * gain * question.urgency(options["delay"]) / options["cost"]
+    urgency = question.urgency(options["delay"][kept])
+    options["chance"][kept], options["bits"][kept] = chance, bits
+    options["lead"][kept], options["rival"][kept] = lead, rivalry.argmax(axis=1)
+    options["merit"][kept] = (chance >= MIN_CHANCE) * gain * urgency / options["cost"][kept]

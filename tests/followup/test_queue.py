@@ -9,7 +9,8 @@ from sqlalchemy import insert
 from typer.testing import CliRunner
 
 from broker.pipeline import objects, reports
-from broker.pipeline.followup import ranking
+from broker.pipeline.assess import assess
+from broker.pipeline.followup import ranking, roll
 from broker.pipeline.followup.claims import claim
 from broker.pipeline.followup.entries import weigh
 from broker.pipeline.followup.plan import plan
@@ -49,7 +50,9 @@ def crowd(rng, numbers, last_mjd, serial=0):
 
 def test_the_lazy_ranking_equals_weighing_everything(broker, monkeypatch):
     rng, now, weighed_ids = np.random.default_rng(0), now_mjd(), []
-    monkeypatch.setattr(ranking, "weigh", lambda a, ids: weighed_ids.extend(ids) or weigh(a, ids))
+    monkeypatch.setattr(
+        ranking, "weigh", lambda a, ids, **more: weighed_ids.extend(ids) or weigh(a, ids, **more)
+    )
     feed(broker, *crowd(rng, range(150), now - 2))
     start = ask(broker, QueueQuery(), now)
     for step in range(1, 5):
@@ -108,6 +111,26 @@ def test_a_past_queue_uses_only_what_was_known(embedded):
     settle(embedded)
     assert queue(embedded, QueueQuery(at=T0 + 0.5)).data == then != []
     assert listed(embedded, at=T0 - 0.5) == set()
+
+
+def test_a_past_ranking_equals_classifying_everything_again(broker, monkeypatch):
+    rng, again, at = np.random.default_rng(2), [], T0 + 0.5
+    monkeypatch.setattr(
+        roll, "assess", lambda m, found: again.extend(found.ids) or assess(m, found)
+    )
+    feed(broker, *crowd(rng, range(60), T0), *crowd(rng, range(10), T0 + 20, serial=1))
+    asking = ask(broker, QueueQuery(), at, at)
+    for step in range(2, 5):
+        everything = weigh(asking, [f"SN{number}" for number in range(90)])
+        expected = sorted(zip(-everything.priorities, everything.subjects(), strict=True))[:30]
+        again.clear()
+        found = ranking.rank(asking, 30)
+        assert [(e.object_id, e.observation) for e in found] == [s for _, s in expected]
+        assert [-e.priority for e in found] == pytest.approx([p for p, _ in expected], rel=1e-4)
+        assert len(again) <= 10 + step
+        # What arrives late, from before that time and from after it.
+        reports.submit(broker, found[0].object_id, "ann", details={"label": "sn_ii"})
+        feed(broker, *crowd(rng, range(40 + 10 * step, 50 + 10 * step), T0, serial=step))
 
 
 def test_a_home_of_old_alerts_is_ranked_as_of_their_time(embedded):

@@ -11,7 +11,8 @@ from broker.followup import sentences
 from broker.followup.options import OPTION, Question, best_options
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup.roll import Roll, roll_with_curves
-from schemas.arrays import FloatArray, Records
+from broker.pipeline.reports import CLOCK_SLACK_DAYS
+from schemas.arrays import FloatArray, IntArray, Records
 from schemas.followup import Entry, Observation
 from schemas.times import SECONDS_PER_DAY, from_mjd, now_mjd
 
@@ -37,6 +38,8 @@ class Asking:
     """Only what had been issued by then counts; None for all that is stored."""
     scores: dict[str, Score] | None = None
     """For a programme with a score from outside: the only objects that it considers."""
+    until_mjd: float = np.inf
+    """Objects that were detected after this time are left out."""
 
     @property
     def clock_mjd(self) -> float:
@@ -45,10 +48,17 @@ class Asking:
 
     def worth(self, roll: Roll) -> FloatArray:
         """Each object's worth, its score included."""
-        worth = roll.worth(self.question)
+        worth = roll.worth(self.question) * (roll.facts["last_mjd"] <= self.until_mjd)
         if self.scores is None:
             return worth
         return worth * [self.scores[name].value if name in self.scores else 0 for name in roll.ids]
+
+    @property
+    def horizon_mjd(self) -> float:
+        """An alert that was issued later than this is misdated, or was not known yet."""
+        if self.known_mjd is not None:
+            return self.known_mjd
+        return max(now_mjd(), self.question.at_mjd) + CLOCK_SLACK_DAYS
 
     def regardless(self, delays_nights: tuple[int, ...]) -> "Asking":
         """For an object that the user insists on: any observation that would succeed will do."""
@@ -74,10 +84,12 @@ class Weighed:
         priorities: FloatArray = self.worth[self.options["object"]] * self.options["merit"]
         return priorities
 
-    def subjects(self) -> list[tuple[str, Observation]]:
+    def subjects(self, which: IntArray | slice = slice(None)) -> list[tuple[str, Observation]]:
         """Each option's object and kind of observation."""
         kinds = [asset.observation for asset in self.asking.question.assets.values()]
-        pairs = zip(self.options["object"].tolist(), self.options["asset"].tolist(), strict=True)
+        pairs = zip(
+            *(self.options[name][which].tolist() for name in ("object", "asset")), strict=True
+        )
         return [(self.roll.ids[row], kinds[asset]) for row, asset in pairs]
 
     def entry(self, index: int, purpose: str | None = None) -> Entry:
@@ -126,12 +138,15 @@ def to_the_second(mjd: float) -> datetime:
     return from_mjd(mjd + 0.5 / SECONDS_PER_DAY).replace(microsecond=0)
 
 
-def weigh(asking: Asking, object_ids: Collection[str], *, worthless_too: bool = False) -> Weighed:
-    """Load these objects and weigh their observations."""
+def weigh(
+    asking: Asking, object_ids: Collection[str], *, worthless_too: bool = False, floor: float = 0
+) -> Weighed:
+    """Load these objects and weigh their observations. A priority under `floor` is only a bound."""
     roll, curves = roll_with_curves(asking.broker, object_ids, asking.known_mjd)
     worth = np.ones(len(roll.ids)) if worthless_too else asking.worth(roll)
     rows = np.flatnonzero(worth > 0)
     if len(rows) < len(worth):
         roll, curves = roll.take(rows), curves.take(rows)
-    options = best_options(asking.question, roll.directions, roll.leaves, curves)
+    floors = floor / worth[rows]
+    options = best_options(asking.question, roll.directions, roll.leaves, curves, floors)
     return Weighed(asking, roll, worth[rows], options)

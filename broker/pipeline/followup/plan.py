@@ -1,5 +1,6 @@
 """One asset's night, planned from the queue."""
 
+from dataclasses import replace
 from datetime import date, datetime, time
 from math import ceil
 
@@ -55,7 +56,7 @@ def _candidates(asking: Asking, night: Night, room: int, old: bool) -> list[Entr
     pinned = [e for e in pinned_entries(asking)[0] if (e.object_id, e.observation) not in held]
     taken, at = held | {(e.object_id, e.observation) for e in pinned}, asking.question.at_mjd
     if old:
-        ranked = rank(asking, room, taken, until_mjd=at)
+        ranked = rank(replace(asking, until_mjd=at), room, taken)
     else:
         ranked = rank(asking, room, taken, live=at > night.mjd[0])
     return pinned + sorted(ranked, key=lambda e: (e.object_id, e.observation) not in claimed)

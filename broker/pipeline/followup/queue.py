@@ -113,7 +113,9 @@ def _reach_back(asking: Asking, query: QueueQuery, taken: Taken) -> list[Entry]:
     broker, question = asking.broker, asking.question
     ends = spell_ends(broker, question.at_mjd, question.programme.max_silence_days)
     for at in islice(ends, OLD_SPELLS):
-        entries += rank(ask(broker, query, at), max(query.limit, OLD_ENTRIES), taken, until_mjd=at)
+        entries += rank(
+            replace(ask(broker, query, at), until_mjd=at), max(query.limit, OLD_ENTRIES), taken
+        )
         if len(entries) >= OLD_ENTRIES:
             break
     return sorted(entries, key=lambda entry: -entry.priority)

@@ -4,20 +4,25 @@ Each object has a ceiling on its priority. At first that comes from its row alon
 been weighed, from the priority that it had, which can only fall as the same nights wear on.
 Objects are weighed in order of ceiling until none that is left could enter the list. So the
 answer is exact, and a repeated question costs little more than the entries that it returns.
+
+An object's row does not serve if it rests on alerts from after the question's horizon. Only such
+objects are classified again.
 """
 
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from broker.followup.options import merit_bound
+from broker.pipeline.annotate import context_version
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup.entries import Asking, Weighed, weigh
-from broker.pipeline.followup.roll import OBSERVABLE, Roll, stored_roll
+from broker.pipeline.followup.roll import OBSERVABLE, Roll, settled_by, stored_roll
 from broker.store import bulk
 from broker.store.followup import Changes
 from broker.store.tables import objects
@@ -37,28 +42,28 @@ class Ceilings:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.by_object: dict[str, float] = {}
+        self._unsettled: set[str] = set()
+        """Those whose rows do not serve."""
         self._changes: Changes | None = None
 
-    def refresh(self, asking: Asking, until_mjd: float) -> None:
+    def refresh(self, asking: Asking) -> None:
         """Take in what has been classified since the last call."""
-        question = asking.question
-        recent = objects.c.last_mjd.between(
-            question.at_mjd - question.programme.max_silence_days, until_mjd
-        )
         # Should the read fail, its changes are not lost: the next call starts afresh.
         changes, self._changes = self._changes, None
         with asking.broker.database.read() as connection:
-            if asking.known_mjd is not None:
-                self.by_object = dict.fromkeys(_active_then(connection, asking), np.inf)
-                return
             if asking.scores is not None:
                 wanted = bulk.among(connection, objects.c.id, asking.scores)
             elif changes is None:
-                changes, wanted, self.by_object = Changes(connection), recent, {}
+                changes, wanted, self.by_object = Changes(connection), _recent(asking), {}
+                self._unsettled = set()
             else:
-                wanted = bulk.among(connection, objects.c.id, changes.poll(connection))
-            roll = stored_roll(connection, question.tree, wanted)
-        self._raise(asking, roll.take(np.flatnonzero(roll.facts["last_mjd"] <= until_mjd)))
+                changed = changes.poll(connection)
+                wanted = bulk.among(connection, objects.c.id, changed)
+                self._unsettled -= changed
+            roll, unsettled = _rows(connection, asking, wanted)
+        self._raise(asking, roll)
+        self._unsettled |= unsettled
+        self.by_object.update(dict.fromkeys(sorted(unsettled), np.inf))
         self._changes = changes
 
     def _raise(self, asking: Asking, roll: Roll) -> None:
@@ -70,40 +75,66 @@ class Ceilings:
             pair for pair in zip(roll.ids, ceilings.tolist(), strict=True) if pair[1] > 0
         )
 
-    def lower(self, asked: list[str], weighed: Weighed) -> None:
-        """Remember what these objects turned out to be worth."""
-        for name in asked:
-            del self.by_object[name]
-        for (name, _), priority in zip(
-            weighed.subjects(), weighed.priorities.tolist(), strict=True
-        ):
-            self.by_object[name] = max(self.by_object.get(name, 0), priority * SLACK)
+    def weigh(self, asking: Asking, asked: list[str], floor: float) -> Iterator[Weighed]:
+        """Weigh these objects, and remember what they turned out to be worth."""
+        groups = (
+            (None, [name for name in asked if name not in self._unsettled]),
+            (asking.horizon_mjd, [name for name in asked if name in self._unsettled]),
+        )
+        for known_mjd, ids in groups:
+            if not ids:
+                continue
+            weighed = weigh(replace(asking, known_mjd=known_mjd), ids, floor=floor)
+            for name in ids:
+                del self.by_object[name]
+            highest = np.zeros(len(weighed.worth))
+            slack = np.where(np.isnan(weighed.options["bits"]), 1, SLACK)  # a bound needs none
+            np.maximum.at(highest, weighed.options["object"], weighed.priorities * slack)
+            pairs = zip(weighed.roll.ids, highest.tolist(), strict=True)
+            self.by_object.update(pair for pair in pairs if pair[1] > 0)
+            yield weighed
 
 
-def _active_then(connection: Connection, asking: Asking) -> list[str]:
-    if asking.scores is not None:
-        return list(asking.scores)
-    at, silence = asking.question.at_mjd, asking.question.programme.max_silence_days
+def _recent(asking: Asking) -> ColumnElement[bool]:
+    last, question = objects.c.last_mjd, asking.question
+    recent = last >= question.at_mjd - question.programme.max_silence_days
+    if asking.until_mjd < asking.horizon_mjd:
+        return (recent & (last <= asking.until_mjd)) | (last > asking.horizon_mjd)
+    return recent
+
+
+def _rows(
+    connection: Connection, asking: Asking, wanted: ColumnElement[bool]
+) -> tuple[Roll, set[str]]:
+    """Of the objects that meet a condition, the rows that serve, and the ids of the others."""
+    tree, horizon = asking.question.tree, asking.horizon_mjd
+    if asking.known_mjd is None:
+        roll = stored_roll(connection, tree, wanted)
+        misdated = roll.facts["last_mjd"] > horizon
+        unsettled = {roll.ids[i] for i in np.flatnonzero(misdated).tolist()}
+        return roll.take(np.flatnonzero(~misdated)) if unsettled else roll, unsettled
     # What is retracted today may have stood then.
-    query = select(objects.c.id).where(
-        objects.c.last_mjd >= at - silence, objects.c.first_mjd <= at
-    )
-    return list(connection.scalars(query.where(OBSERVABLE | objects.c.retracted)))
+    existed = (objects.c.first_mjd <= horizon) & (OBSERVABLE | objects.c.retracted)
+    ids = set(connection.scalars(select(objects.c.id).where(wanted, existed)))
+    settled = settled_by(asking.broker, connection, ids, horizon)
+    roll = stored_roll(connection, tree, bulk.among(connection, objects.c.id, settled))
+    return roll, ids - settled
 
 
 _remembered: WeakKeyDictionary[Broker, OrderedDict[Hashable, Ceilings]] = WeakKeyDictionary()
 _remembering = threading.Lock()
 
 
-def _ceilings_for(asking: Asking, until_mjd: float, live: bool) -> Ceilings:
-    if asking.known_mjd is not None or asking.scores is not None:
+def _ceilings_for(asking: Asking, live: bool) -> Ceilings:
+    if asking.scores is not None:
         return Ceilings()
     question = asking.question
     key = (
         asking.programme,
         asking.broker.model.version,
         tuple((asset, delay, night.evening) for _, asset, delay, night in question.nights),
-        None if live else (question.at_mjd, until_mjd),
+        None if live else (question.at_mjd, asking.until_mjd),
+        None if asking.known_mjd is None else (asking.known_mjd, context_version(asking.broker)),
     )
     with _remembering:
         known = _remembered.setdefault(asking.broker, OrderedDict())
@@ -113,22 +144,18 @@ def _ceilings_for(asking: Asking, until_mjd: float, live: bool) -> Ceilings:
         return known[key]
 
 
-def rank(
-    asking: Asking, limit: int, taken: Taken = (), *, live: bool = False, until_mjd: float = 1e6
-) -> list[Entry]:
+def rank(asking: Asking, limit: int, taken: Taken = (), *, live: bool = False) -> list[Entry]:
     """The entries of highest priority, but for those `taken`.
 
     Parameters
     ----------
     live
         The question's time is the clock's, so that the next such question will be later.
-    until_mjd
-        Leave out objects that were detected after this time.
     """
-    ceilings = _ceilings_for(asking, until_mjd, live)
+    ceilings = _ceilings_for(asking, live)
     best: list[tuple[float, tuple[str, Observation], int, Weighed]] = []
     with ceilings.lock:
-        ceilings.refresh(asking, until_mjd)
+        ceilings.refresh(asking)
         ids = list(ceilings.by_object)
         heights = np.fromiter(ceilings.by_object.values(), float, len(ids))
         order = np.argsort(-heights)
@@ -139,14 +166,15 @@ def rank(
             if not len(batch):
                 break
             asked = [ids[i] for i in batch.tolist()]
-            weighed = weigh(asking, asked)
-            ceilings.lower(asked, weighed)
-            pairs = zip(weighed.subjects(), weighed.priorities.tolist(), strict=True)
-            best += [
-                (-priority, subject, index, weighed)
-                for index, (subject, priority) in enumerate(pairs)
-                if priority >= least and subject not in taken
-            ]
-            best = sorted(best, key=lambda found: found[:2])[:limit]
+            for weighed in ceilings.weigh(asking, asked, least):
+                high = np.flatnonzero(weighed.priorities >= least)
+                priorities = weighed.priorities[high].tolist()
+                found = zip(high.tolist(), priorities, weighed.subjects(high), strict=True)
+                best += [
+                    (-priority, subject, index, weighed)
+                    for index, priority, subject in found
+                    if subject not in taken
+                ]
+            best = sorted(best, key=lambda one: one[:2])[:limit]
             done, least = done + len(batch), -best[-1][0] if len(best) == limit else 0.0
     return [weighed.entry(index) for _, _, index, weighed in best]

@@ -8,9 +8,10 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, select
 
 from broker.followup.options import Question
+from broker.pipeline.annotate import context_version
 from broker.pipeline.assess import assess, load
 from broker.pipeline.broker import Broker
-from broker.store import bulk, probabilities
+from broker.store import bulk, dossiers, probabilities, tables
 from broker.store.tables import objects
 from schemas.alerts import Kind
 from schemas.arrays import FloatArray, IntArray, Ragged, Records, take
@@ -20,6 +21,7 @@ from schemas.tree import ClassTree
 NUMBERS = ("ra", "dec", "first_mjd", "last_mjd", "last_mag", "n_positive", "anomaly")
 FACTS = np.dtype([*((name, "<f8") for name in NUMBERS), ("typed", "?")])
 OBSERVABLE = (objects.c.kind == Kind.OPTICAL.value) & ~objects.c.retracted
+LOADED_AT_ONCE = 2048
 ANOMALY = "anomaly"
 """The score that every object's own row holds."""
 ANOMALY_POWER = 20
@@ -73,6 +75,30 @@ def stored_roll(connection: Connection, tree: ClassTree, wanted: ColumnElement[b
     return Roll(ids, facts, np.nan_to_num(leaves), classes)
 
 
+def settled_by(
+    broker: Broker, connection: Connection, object_ids: Collection[str], mjd: float
+) -> set[str]:
+    """Those of the objects whose rows are what classifying them as of this time would give."""
+    files = tables.dossiers.c
+    query = select(objects.c.id).join(tables.dossiers, files.object_id == objects.c.id)
+    query = query.where(
+        bulk.among(connection, objects.c.id, object_ids),
+        objects.c.last_mjd <= mjd,
+        objects.c.model_version == broker.model.version,
+        files.context_version == context_version(broker),
+        objects.c.id.not_in(select(tables.changes.c.object_id)),
+    )
+    ids, settled = connection.scalars(query).all(), set[str]()
+    for start in range(0, len(ids), LOADED_AT_ONCE):
+        stored = dossiers.load(connection, ids[start : start + LOADED_AT_ONCE])
+        sightings = stored.dossiers.sightings
+        later = sightings.where(~(sightings.rows["issued_mjd"] <= mjd)).counts
+        # The name server's types and redshifts have dates of their own.
+        named = (stored.context["tns_mjd"] > mjd) | np.isfinite(stored.context["redshift"])
+        settled.update(stored.ids[i] for i in np.flatnonzero((later == 0) & ~named).tolist())
+    return settled
+
+
 def roll_with_curves(
     broker: Broker, object_ids: Collection[str], known_mjd: float | None
 ) -> tuple[Roll, Ragged]:
@@ -90,5 +116,7 @@ def roll_with_curves(
         facts[name] = found.summaries[name]
     facts["typed"] = _is_typed(found.labels, tree)
     optical = (found.summaries["kind"] == Kind.OPTICAL) & ~found.summaries["retracted"]
-    roll, rows = Roll(loaded.ids, facts, found.leaves, found.classes), np.flatnonzero(optical)
+    # Rounded as a row's are, so that the past reads the same whether or not its row still serves.
+    leaves = found.leaves.astype(probabilities.FLOAT).astype(float)
+    roll, rows = Roll(loaded.ids, facts, leaves, found.classes), np.flatnonzero(optical)
     return roll.take(rows), loaded.current.curves.take(rows)
