@@ -19,6 +19,7 @@ from broker.simulate.packets import burst_packet, voevent_packet, ztf_packet
 from broker.store.followup import Changes
 from broker.store.tables import revisions
 from schemas.followup import ClaimRequest, PlanQuery, QueueQuery
+from schemas.reports import Measurement
 from schemas.times import from_mjd, now_mjd, to_mjd
 from tests.followup.sources import midnight_ra, rising, supernova
 from tests.harness import feed
@@ -142,6 +143,44 @@ def test_a_home_of_old_alerts_is_ranked_as_of_their_time(embedded):
     assert [v.object_id for v in plan(embedded, PlanQuery(asset="imager-1m")).data] == ["SN0"]
     held = claim(embedded, ClaimRequest(object_id="SN1", asset="imager-1m"), "ann")
     assert held.status == "active" and held.entry in found.data
+
+
+@pytest.mark.parametrize("stray", ["report", "hours ahead", "years ahead"])
+def test_one_stray_date_leaves_the_old_objects_in_the_queue(broker, stray):
+    now = now_mjd()
+    feed(
+        broker,
+        supernova(0, T0),
+        supernova(1, T0, ra=midnight_ra(now), dec=60),
+        supernova(2, T0 + 1),
+    )
+    before = queue(broker, QueueQuery()).data
+    if stray == "report":
+        point = Measurement(mjd=now, band="r", mag=18, mag_err=0.05)
+        reports.submit(broker, "SN1", "ann", photometry=[point])
+        settle(broker)
+    else:
+        feed(broker, supernova(3, now + (0.5 if stray == "hours ahead" else 900)))
+    after = queue(broker, QueueQuery()).data
+    old = [(e.object_id, e.asset, e.as_of) for e in before if e.object_id != "SN1"]
+    assert old and set(old) <= {(e.object_id, e.asset, e.as_of) for e in after}
+    assert ("SN3" in listed(broker)) == (stray == "hours ahead")
+    assert "SN0" in [v.object_id for v in plan(broker, PlanQuery(asset="imager-1m")).data]
+    for entry in after:
+        if entry.object_id == "SN1":
+            assert (to_mjd(entry.as_of) > now - 1) == (stray == "report")
+    wanted = ClaimRequest(object_id="SN0", asset="imager-1m")
+    assert to_mjd(claim(broker, wanted, "ann").entry.as_of) == pytest.approx(T0 + 1, abs=1e-4)
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_misdated_alert_does_not_move_its_own_object(broker, old):
+    last = T0 if old else now_mjd() - 1
+    feed(broker, supernova(0, last))
+    feed(broker, supernova(0, now_mjd() + 900, mag=25, ra=midnight_ra(last), serial=1))
+    entries = queue(broker, QueueQuery()).data
+    entries.append(claim(broker, ClaimRequest(object_id="SN0", asset="imager-1m"), "ann").entry)
+    assert [entry.last_mjd for entry in entries] == pytest.approx([last] * 3, abs=1e-4)
 
 
 def test_the_real_packets_give_a_clean_top_twenty(embedded, data):

@@ -1,6 +1,7 @@
 """Claiming entries, so that two telescopes do not take the same one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import insert, select, update
 
@@ -11,6 +12,7 @@ from broker.pipeline.followup.entries import weigh
 from broker.pipeline.followup.ledger import holders, read_claims
 from broker.pipeline.followup.pins import pinned_entries
 from broker.pipeline.followup.queue import ask, old_home_mjd, spell_ends
+from broker.pipeline.followup.roll import roll_with_curves
 from broker.store import bulk
 from broker.store.followup import claims
 from broker.store.tables import dossiers
@@ -22,15 +24,22 @@ from schemas.times import now_mjd, to_mjd
 def claim(broker: Broker, request: ClaimRequest, observer: str) -> Claim:
     """Reserve an object's entry for one asset, as the queue has it now."""
     found = objects.get(broker, request.object_id)
-    at = now_mjd()
-    if old_mjd := old_home_mjd(broker, request.programme):
-        silence = broker.settings.followup.programme(request.programme).max_silence_days
-        ends = spell_ends(broker, old_mjd, silence)
-        at = next((end for end in ends if (found.last_mjd or end) >= end - silence), old_mjd)
     query = QueueQuery(programme=request.programme, asset=request.asset, tonight=request.tonight)
-    asking = ask(broker, query, at)
+    asking = ask(broker, query, now_mjd())
+    last_mjd, known_mjd = found.last_mjd, None
+    if last_mjd and last_mjd > asking.horizon_mjd:  # misdated: the queue goes by its other alerts
+        known_mjd = asking.horizon_mjd
+        last_mjd = max(
+            roll_with_curves(broker, [found.id], known_mjd)[0].facts["last_mjd"], default=0
+        )
+    silence = asking.question.programme.max_silence_days
+    inactive = (last_mjd or 0) < asking.question.at_mjd - silence
+    if inactive and (old_mjd := old_home_mjd(broker, request.programme)):
+        ends = spell_ends(broker, old_mjd, silence)
+        at = next((end for end in ends if (last_mjd or end) >= end - silence), old_mjd)
+        asking = ask(broker, query, at)
     entries = [entry for entry in pinned_entries(asking)[0] if entry.object_id == found.id]
-    weighed = weigh(asking, [found.id])
+    weighed = weigh(replace(asking, known_mjd=known_mjd), [found.id])
     entries += [weighed.entry(index) for index in range(len(weighed.options))]
     if not entries:
         raise InvalidInputError(

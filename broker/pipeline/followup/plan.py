@@ -13,7 +13,7 @@ from broker.pipeline.broker import Broker
 from broker.pipeline.followup.entries import Asking, to_the_second
 from broker.pipeline.followup.ledger import holders
 from broker.pipeline.followup.pins import pinned_entries
-from broker.pipeline.followup.queue import ask, old_home_mjd, queue
+from broker.pipeline.followup.queue import ask, old_home_mjd, reach_back
 from broker.pipeline.followup.ranking import rank
 from schemas.followup import Entry, Plan, PlanQuery, QueueQuery, Visit
 from schemas.sky import unit_vectors
@@ -32,12 +32,20 @@ def _evening(night: date) -> int:
     return round(to_mjd(datetime.combine(night, time())))
 
 
+def _old_head(asking: Asking, wanted: QueueQuery) -> list[Entry]:
+    """The first of the pins and old entries that nobody has claimed."""
+    with asking.broker.database.read() as connection:
+        held = holders(connection, asking.clock_mjd)
+    pinned = [e for e in pinned_entries(asking)[0] if (e.object_id, e.observation) not in held]
+    return (pinned or reach_back(asking, wanted, held))[:1]
+
+
 def _setting(broker: Broker, query: PlanQuery) -> tuple[Asking, Night, bool]:
     """The question as of the night's start, the night, and whether it is one of an old home's."""
     asset, now = broker.settings.followup.asset(query.asset), now_mjd()
     wanted = QueueQuery(programme=query.programme, asset=query.asset, tonight=True, limit=1)
-    old = query.night is None and old_home_mjd(broker, query.programme) is not None
-    if old and (head := queue(broker, wanted).data):
+    old_mjd = old_home_mjd(broker, query.programme) if query.night is None else None
+    if old_mjd and (head := _old_head(ask(broker, wanted, old_mjd), wanted)):
         at = to_mjd(head[0].as_of) + 1 / SECONDS_PER_DAY
         return ask(broker, wanted, at), night_of(asset, tonight(asset, at)), True
     night = night_of(asset, _evening(query.night) if query.night else tonight(asset, now))

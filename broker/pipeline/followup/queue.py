@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from broker.followup.assets import EXAMPLE_ASSETS
 from broker.followup.forecast import Forecaster
@@ -16,12 +17,15 @@ from broker.pipeline.followup.pins import pinned_entries
 from broker.pipeline.followup.ranking import Taken, rank
 from broker.pipeline.followup.roll import ANOMALY, OBSERVABLE
 from broker.pipeline.followup.scores import SCORERS
-from broker.store.tables import objects
+from broker.pipeline.reports import CLOCK_SLACK_DAYS
+from broker.store.tables import alerts, names, objects
+from schemas.alerts import Kind
 from schemas.errors import InvalidInputError
 from schemas.followup import FIRST_MJD, Entry, Queue, QueueQuery
 from schemas.times import now_mjd
 
-CLOCK_SLACK_DAYS = 1.0
+CLOCK_SKEW_DAYS = 0.01
+"""An alert that is dated any further beyond its arrival is no sign of a live feed."""
 OLD_ENTRIES, OLD_SPELLS = 100, 36
 """In a home of old alerts, the queue reaches back until it has so many entries or spells."""
 
@@ -45,12 +49,27 @@ def ask(broker: Broker, query: QueueQuery, at_mjd: float, known_mjd: float | Non
 
 
 def newest_detection(broker: Broker, before_mjd: float) -> float | None:
-    """The latest of the objects' last detections before a time."""
-    last = objects.c.last_mjd
+    """The latest of the objects' last detections before a time, misdated alerts aside."""
+    last, horizon = objects.c.last_mjd, now_mjd() + CLOCK_SLACK_DAYS
     query = select(last).where(OBSERVABLE, last.between(FIRST_MJD, before_mjd))
+    hidden = _with_alerts(select(func.max(alerts.c.mjd)), FIRST_MJD, before_mjd).scalar_subquery()
     with broker.database.read() as connection:
-        newest: float | None = connection.scalar(query.order_by(last.desc()).limit(1))
-    return newest
+        found = [
+            *connection.scalars(query.order_by(last.desc()).limit(1)),
+            *connection.scalars(select(hidden).where(OBSERVABLE, last > horizon)),
+        ]
+    return max(filter(None, found), default=None)
+
+
+def _with_alerts(
+    query: Select[Any], first_mjd: float, last_mjd: float | ColumnElement[float]
+) -> Select[Any]:
+    """Make a subquery of the optical alerts that each object has had between two times."""
+    return query.join(names, names.c.name == alerts.c.source_id).where(
+        names.c.object_id == objects.c.id,
+        alerts.c.kind == Kind.OPTICAL.value,
+        alerts.c.mjd.between(first_mjd, last_mjd),
+    )
 
 
 def spell_ends(broker: Broker, newest_mjd: float, silence_days: float) -> Iterator[float]:
@@ -62,11 +81,16 @@ def spell_ends(broker: Broker, newest_mjd: float, silence_days: float) -> Iterat
 
 
 def old_home_mjd(broker: Broker, programme: str) -> float | None:
-    """The time of the newest detection, if that is too long ago for any object to be active."""
-    now = now_mjd()
-    newest = newest_detection(broker, now + CLOCK_SLACK_DAYS)
-    silence = broker.settings.followup.programme(programme).max_silence_days
-    return newest if newest is not None and newest < now - silence else None
+    """The newest old detection, in a home that no survey has lately sent one.
+
+    An observer's report or a misdated alert makes its own object active, but not the home.
+    """
+    since = now_mjd() - broker.settings.followup.programme(programme).max_silence_days
+    surveyed = _with_alerts(select(alerts.c.seq), since, alerts.c.received_mjd + CLOCK_SKEW_DAYS)
+    query = select(objects.c.id).where(OBSERVABLE, objects.c.last_mjd >= since, surveyed.exists())
+    with broker.database.read() as connection:
+        live = connection.scalar(query.order_by(objects.c.last_mjd.desc()).limit(1))
+    return None if live else newest_detection(broker, since)
 
 
 def queue(broker: Broker, query: QueueQuery) -> Queue:
@@ -80,10 +104,11 @@ def queue(broker: Broker, query: QueueQuery) -> Queue:
     pinned, missed = pinned_entries(asking)
     taken = {*held, *((entry.object_id, entry.observation) for entry in pinned)}
     if old_mjd:
-        ranked = _reach_back(asking, query, taken)
+        ranked = rank(ask(broker, query, now), query.limit, taken, live=True)
+        ranked = sorted(ranked + reach_back(asking, query, taken), key=lambda e: -e.priority)
         remarks.append(
-            f"This home's newest detection is from {to_the_second(at):%Y-%m-%d}, so this is the "
-            "advice as it stood at the time of the alerts: see each entry's night."
+            f"This home's alerts end on {to_the_second(at):%Y-%m-%d}, so this is the advice as it "
+            "stood at their time: see each entry's night."
         )
     else:
         ranked = rank(asking, query.limit, taken, live=query.at is None)
@@ -107,7 +132,7 @@ def queue(broker: Broker, query: QueueQuery) -> Queue:
     )
 
 
-def _reach_back(asking: Asking, query: QueueQuery, taken: Taken) -> list[Entry]:
+def reach_back(asking: Asking, query: QueueQuery, taken: Taken) -> list[Entry]:
     """Rank each spell of old alerts as of its own end, from the newest back."""
     entries: list[Entry] = []
     broker, question = asking.broker, asking.question
