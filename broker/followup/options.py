@@ -177,7 +177,8 @@ def _weigh(
 
     # The bits cost far more than the rest, so only what can still reach its floor goes on.
     kept = np.flatnonzero((options["merit"] > 0) & (options["merit"] >= floors))
-    leaves, wanted, mag, scale, limit = (a[kept] for a in (leaves, wanted, mag, scale, limit))
+    leaves, wanted, limit = leaves[kept], wanted[kept], limit[kept]
+    mag, scale = mag[kept], scale[kept]
     rows, lead = np.arange(len(kept)), leaves.argmax(axis=1)
     rivalry = leaves * (groups != groups[lead, None])
     if asset.spectrograph:
