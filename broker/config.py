@@ -1,6 +1,8 @@
 """Settings, from a home's `tocsin.toml` and from `TOCSIN_*` variables, which win."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -84,19 +86,37 @@ def load_settings(home: Path) -> Settings:
     """A home's settings; the defaults if it has no `tocsin.toml`."""
     path = home / "tocsin.toml"
     try:
-        written = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        return Settings(**_lower_keys(written))
+        text = path.read_text("utf-8-sig") if path.exists() else ""
+        return Settings(**_lower_keys(tomllib.loads(text)))
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
-        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        said = first["msg"].removeprefix("Value error, ")
+        problem = "there is no such setting" if first["type"] == "extra_forbidden" else said
         raise InvalidInputError(f"{field} in {path} or the environment: {problem}", field) from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, SettingsError, OSError) as error:
+    except tomllib.TOMLDecodeError as error:
+        problem = f"{error}{_pasted_mark(text, str(error))}"
+        raise InvalidInputError(f"cannot read the settings in {path}: {problem}") from None
+    except (UnicodeDecodeError, SettingsError, OSError) as error:
         raise InvalidInputError(f"cannot read the settings in {path}: {error}") from None
+
+
+def _pasted_mark(text: str, error: str) -> str:
+    """Name what a web page or word processor left on the line at fault, since it looks right."""
+    for number in re.findall(r"at line (\d+)", error):
+        for mark in re.findall("[\xa0\u2018\u2019\u201c\u201d]", text.split("\n")[int(number) - 1]):
+            return f"; type a plain one for the {unicodedata.name(mark).lower()}"
+    return ""
 
 
 def _lower_keys(value: Any) -> Any:
     """Keys count in any letter case, as they do in the environment."""
     if isinstance(value, dict):
+        seen: dict[str, str] = {}
+        for key in value:
+            if (twin := seen.setdefault(key.lower(), key)) != key:
+                raise InvalidInputError(
+                    f"tocsin.toml sets both {twin!r} and {key!r}; keep one", key
+                )
         return {key.lower(): _lower_keys(inner) for key, inner in value.items()}
     return [_lower_keys(inner) for inner in value] if isinstance(value, list) else value
