@@ -17,6 +17,7 @@ CLUES = np.dtype(
         ("distance_sigma", "<f8"),  # between the two
         ("last_non_detection_days", "<f8"),  # before the trigger; negative if after it
         ("fade_mag_per_day", "<f8"),
+        ("forecast_fade_mag_per_day", "<f8"),  # as much of a fade as is not noise
         ("score", "<f8"),
     ]
 )
@@ -92,6 +93,9 @@ def judge(
     odds = PRIOR_ODDS * possible * np.nanprod(ratios, axis=0)
     clues["credible_level"], clues["distance_sigma"] = credible_level, sigma
     clues["host_distance_mpc"], clues["map_distance_mpc"] = host_distance_mpc, map_distance_mpc
+    real = FADES["counterpart"][1] ** 2
+    fade = np.maximum(clues["fade_mag_per_day"], 0)
+    clues["forecast_fade_mag_per_day"] = fade * real / (real + fade_err**2)
     clues["score"] = odds / (1 + odds)
     return clues
 

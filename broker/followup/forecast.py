@@ -68,14 +68,18 @@ class Forecaster(msgspec.Struct, frozen=True):
         """Write it as JSON."""
         path.write_bytes(msgspec.json.encode(self) + b"\n")
 
-    def forecast(self, curves: Ragged, tree: ClassTree) -> "Forecasts":
+    def forecast(
+        self, curves: Ragged, tree: ClassTree, fades: FloatArray | None = None
+    ) -> "Forecasts":
         """Prepare the forecasts of these curves of `POINT`s, for each of the tree's leaves."""
         shapes = describe(curves)
         paths = [tree.path(leaf)[::-1] for leaf in tree.leaves]
         fitted = [next((self.classes.index(c) for c in p if c in self.classes), -1) for p in paths]
         wanders = [next((WANDERS[c] for c in p if c in WANDERS), ANY_WANDER) for p in paths]
         coefficients = self.network.coefficients(shapes.features)
-        return Forecasts(shapes, coefficients, np.array(fitted), np.array(wanders, np.float32))
+        return Forecasts(
+            shapes, coefficients, np.array(fitted), np.array(wanders, np.float32), fades
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +91,8 @@ class Forecasts:
     fitted: IntArray
     """For each leaf, its class in the network, or -1."""
     wanders: FloatArray
+    fades: FloatArray | None = None
+    """Magnitudes a day by which each object fades at least, whatever its class; 0 for no floor."""
 
     def at(
         self, objects: IntArray, mjd: FloatArray | float, band: Records | str
@@ -115,6 +121,12 @@ class Forecasts:
         change, log_scale = learnt[:, :, self.fitted[leaves]]
         mag[:, leaves] = level + change
         scale[:, leaves] = TYPICAL_SCALE_MAG * np.exp(np.clip(log_scale, -5, 5))
+
+        if self.fades is not None:
+            fades = self.fades[objects, None]
+            np.maximum(
+                mag, level + np.minimum(fades * days[:, None], GONE_MAG), out=mag, where=fades > 0
+            )
 
         borrowed = ~np.isin(bands, (b"g", b"r"))[:, None]
         doubt = borrowed * np.float32(LOGISTIC_SCALE_PER_SIGMA * COLOUR_SCATTER_MAG)

@@ -102,15 +102,16 @@ def best_options(
     leaves: FloatArray,
     curves: Ragged,
     floors: FloatArray | None = None,
+    fades: FloatArray | None = None,
 ) -> Records:
     """The `OPTION` of most merit for each object and kind of observation, where there is one.
 
     An option that cannot reach its object's merit in `floors` is not weighed in full. Its `merit`
-    is then a bound that lies under the floor, and its `bits` are NaN.
+    is then a bound that lies under the floor, and its `bits` are NaN. `Forecasts` explains `fades`.
     """
     floors = np.zeros(len(leaves)) if floors is None else floors
     entropies = question.entropy_bits(leaves)
-    forecasts = question.forecaster.forecast(curves, question.tree)
+    forecasts = question.forecaster.forecast(curves, question.tree, fades)
     detected = np.isfinite(forecasts.shapes.last_mjd)
     parts = [blank(OPTION, 0)]
     for index, asset in enumerate(question.assets.values()):

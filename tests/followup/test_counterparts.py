@@ -3,7 +3,10 @@ import pytest
 
 from benchmarks.kilonova import KILONOVA, SUPERNOVAE, drill
 from broker.followup.counterpart import judge
+from broker.followup.forecast import Forecaster
 from broker.simulate.packets import Measurement
+from schemas.times import to_mjd
+from schemas.tree import TREE
 from tests.followup.sources import curves_of
 
 T0 = 61_000.0
@@ -26,6 +29,15 @@ def test_each_clue_moves_the_score():
     assert rising["score"] < plain / 20 and rising["fade_mag_per_day"] == pytest.approx(-0.2)
 
 
+def test_a_fast_fade_carries_on_in_the_forecast():
+    fades = np.array([clues()["forecast_fade_mag_per_day"], 0])
+    curves, both = curves_of(FADING, FADING), np.arange(2)
+    plain = Forecaster.load().forecast(curves, TREE).at(both, T0 + 3.5, "r")[0]
+    faded = Forecaster.load().forecast(curves, TREE, fades).at(both, T0 + 3.5, "r")[0]
+    assert plain[0].min() < 20 and faded[0].min() == pytest.approx(19.6 + 2 * 0.6, abs=0.3)
+    assert (faded[1] == plain[1]).all()
+
+
 def test_a_colour_is_not_a_fade():
     assert np.isnan(clues([FADING[0], Measurement(T0 + 1.5, "g", 20.0)])["fade_mag_per_day"])
 
@@ -39,4 +51,7 @@ def test_a_simulated_kilonova_outranks_real_supernovae(data, tmp_path):
     assert len({entry.object_id for entry in entries}) > 0.9 * SUPERNOVAE
     assert entries[0].object_id == KILONOVA and "mag a day" in entries[0].reason
     assert entries[0].details["distance_sigma"] < 3
+    days = to_mjd(entries[0].window_start) - entries[0].last_mjd
+    fade = entries[0].details["fade_mag_per_day"]
+    assert entries[0].predicted_mag > entries[0].last_mag + 0.7 * fade * days > entries[0].last_mag
     assert entries[0].details["last_non_detection_days"] == pytest.approx(1.6)

@@ -46,5 +46,6 @@ def counterpart_scores(broker: Broker, at_mjd: float, known_mjd: float | None) -
                 numbers = (round(number, 4) if math.isfinite(number) else None for number in row)
                 clues = dict(zip(CLUES.names or (), numbers, strict=True))
                 details = {"trigger_id": trigger_id, **clues}
-                scores[name] = Score(row[-1], in_words(trigger_id, clues), details)
+                fade = clues["forecast_fade_mag_per_day"] or 0
+                scores[name] = Score(row[-1], in_words(trigger_id, clues), details, fade)
     return scores

@@ -25,6 +25,8 @@ class Score:
     purpose: str | None = None
     """Ends the entry's sentence, after such words as "A spectrum tonight"."""
     details: dict[str, Any] = field(default_factory=dict)
+    fade_mag_per_day: float = 0
+    """For a source like none of the classes: its exposure allows for at least this fade."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,8 @@ def weigh(
     rows = np.flatnonzero(worth > 0)
     if len(rows) < len(worth):
         roll, curves = roll.take(rows), curves.take(rows)
-    floors = floor / worth[rows]
-    options = best_options(asking.question, roll.directions, roll.leaves, curves, floors)
+    floors, fades = floor / worth[rows], None
+    if scores := asking.scores:
+        fades = np.array([scores.get(name, Score(1)).fade_mag_per_day for name in roll.ids])
+    options = best_options(asking.question, roll.directions, roll.leaves, curves, floors, fades)
     return Weighed(asking, roll, worth[rows], options)
