@@ -183,6 +183,14 @@ def test_a_misdated_alert_does_not_move_its_own_object(broker, old):
     assert [entry.last_mjd for entry in entries] == pytest.approx([last] * 3, abs=1e-4)
 
 
+def test_a_notice_that_dates_only_its_points_makes_a_home_live(embedded):
+    now = now_mjd()
+    points = [point for point in rising(now - 1) if point.mag]
+    notice = voevent_packet(ra=midnight_ra(now), dec=65, mjd=now - 40, points=points)
+    feed(embedded, supernova(0, T0), notice)
+    assert listed(embedded) == {objects.get(embedded, "ivo://example.org/alerts#1").id}
+
+
 def test_the_real_packets_give_a_clean_top_twenty(embedded, data):
     feed(embedded, *(path.read_bytes() for path in sorted(data.glob("packets/ztf/**/*.avro"))))
     entries = queue(embedded, QueueQuery()).data

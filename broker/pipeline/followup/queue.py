@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import Select, func, select
 
 from broker.followup.assets import EXAMPLE_ASSETS
 from broker.followup.forecast import Forecaster
@@ -26,6 +26,7 @@ from schemas.times import now_mjd
 
 CLOCK_SKEW_DAYS = 0.01
 """An alert that is dated any further beyond its arrival is no sign of a live feed."""
+BY_SURVEY = alerts.c.kind == Kind.OPTICAL.value
 OLD_ENTRIES, OLD_SPELLS = 100, 36
 """In a home of old alerts, the queue reaches back until it has so many entries or spells."""
 
@@ -52,7 +53,8 @@ def newest_detection(broker: Broker, before_mjd: float) -> float | None:
     """The latest of the objects' last detections before a time, misdated alerts aside."""
     last, horizon = objects.c.last_mjd, now_mjd() + CLOCK_SLACK_DAYS
     query = select(last).where(OBSERVABLE, last.between(FIRST_MJD, before_mjd))
-    hidden = _with_alerts(select(func.max(alerts.c.mjd)), FIRST_MJD, before_mjd).scalar_subquery()
+    sound = _alerts_of_object(select(func.max(alerts.c.mjd)))
+    hidden = sound.where(BY_SURVEY, alerts.c.mjd.between(FIRST_MJD, before_mjd)).scalar_subquery()
     with broker.database.read() as connection:
         found = [
             *connection.scalars(query.order_by(last.desc()).limit(1)),
@@ -61,15 +63,10 @@ def newest_detection(broker: Broker, before_mjd: float) -> float | None:
     return max(filter(None, found), default=None)
 
 
-def _with_alerts(
-    query: Select[Any], first_mjd: float, last_mjd: float | ColumnElement[float]
-) -> Select[Any]:
-    """Make a subquery of the optical alerts that each object has had between two times."""
-    return query.join(names, names.c.name == alerts.c.source_id).where(
-        names.c.object_id == objects.c.id,
-        alerts.c.kind == Kind.OPTICAL.value,
-        alerts.c.mjd.between(first_mjd, last_mjd),
-    )
+def _alerts_of_object(query: Select[Any]) -> Select[Any]:
+    """Narrow a subquery of alerts to those of the outer query's object."""
+    named = query.join(names, names.c.name == alerts.c.source_id)
+    return named.where(names.c.object_id == objects.c.id)
 
 
 def spell_ends(broker: Broker, newest_mjd: float, silence_days: float) -> Iterator[float]:
@@ -86,8 +83,14 @@ def old_home_mjd(broker: Broker, programme: str) -> float | None:
     An observer's report or a misdated alert makes its own object active, but not the home.
     """
     since = now_mjd() - broker.settings.followup.programme(programme).max_silence_days
-    surveyed = _with_alerts(select(alerts.c.seq), since, alerts.c.received_mjd + CLOCK_SKEW_DAYS)
-    query = select(objects.c.id).where(OBSERVABLE, objects.c.last_mjd >= since, surveyed.exists())
+    surveyed = _alerts_of_object(select(alerts.c.seq)).where(
+        BY_SURVEY, alerts.c.mjd.between(since, alerts.c.received_mjd + CLOCK_SKEW_DAYS)
+    )
+    # A notice may date its new points, and not itself.
+    dated = _alerts_of_object(select(alerts.c.seq)).where(alerts.c.mjd >= since)
+    query = select(objects.c.id).where(
+        OBSERVABLE, objects.c.last_mjd >= since, surveyed.exists() | ~dated.exists()
+    )
     with broker.database.read() as connection:
         live = connection.scalar(query.order_by(objects.c.last_mjd.desc()).limit(1))
     return None if live else newest_detection(broker, since)
