@@ -1,5 +1,8 @@
 """From the columns of someone's table to the records that a catalogue stores."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,6 +79,11 @@ def choose_columns(table: pa.Table, recipe: Recipe) -> dict[str, str]:
     return chosen
 
 
+def _as_listed(types: str) -> str:
+    """Types as vocabularies list them, in plain letters and with no full stop after a word."""
+    return re.sub(r"(?<=[A-Za-z])\.(?=\x00|$)", "", unicodedata.normalize("NFKC", types))
+
+
 class SourceReader:
     """Converts the pieces of one table, collecting its types as it goes."""
 
@@ -128,7 +136,7 @@ class SourceReader:
         coded = pc.binary_join_element_wise(*parts, "\0").combine_chunks().dictionary_encode()
         codes = []
         for joined in coded.dictionary.to_pylist():
-            first, _, morphology = joined.partition("\0")
+            first, _, morphology = _as_listed(joined).partition("\0")
             text = morphology if morphology and self.glossary[first] != SKIP else first
             if text not in self.types:
                 self.types[text] = len(self.types)
