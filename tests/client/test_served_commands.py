@@ -1,4 +1,4 @@
-"""Which broker answers a command: the home's own server, or the home itself."""
+"""Commands on a served home, which its server or the home itself may answer."""
 
 import subprocess
 
@@ -32,6 +32,15 @@ def test_the_homes_server_gives_the_homes_answer(running, monkeypatch, arguments
     assert NAME in printed
     assert not opened
     assert run(running, monkeypatch, *arguments) == (printed, True)
+
+
+def test_a_plan_replaces_an_earlier_plans_charts_and_nothing_else(running, tmp_path):
+    (tmp_path / "009-mine.png").touch()
+    plan = ("plan", "--asset", "imager-1m", "--out", tmp_path, "--night")
+    assert tocsin(*plan, "2025-11-21", home=running.home)["data"]
+    assert (tmp_path / f"001-{NAME}.png").exists()
+    assert not tocsin(*plan, "2020-01-01", home=running.home)["data"]
+    assert {path.name for path in tmp_path.glob("*.png")} == {"009-mine.png", "airmass.png"}
 
 
 def test_a_server_that_refuses_leaves_the_answer_to_the_home(running, monkeypatch):

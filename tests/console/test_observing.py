@@ -1,10 +1,12 @@
 """A simulated night, as an observer works through it."""
 
 import csv
+import io
 import re
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from schemas.filters import Filter
@@ -124,6 +126,14 @@ def test_an_objects_page_has_its_images_packets_spectrum_and_pin(page, served, t
     page.get_by_label("FITS").set_input_files(tmp_path / "spectrum.txt")
     press(page, "Send")
     expect(panel(page, "Spectra").locator(".js-line")).to_be_visible()
+
+    picture = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8)).save(
+        picture, "png"
+    )
+    client.send("POST", f"objects/{name}/host-image", picture.getvalue())
+    page.reload()
+    expect(panel(page, "Reports")).to_contain_text("Host image")
 
     press(page, "Pin")
     press(page.get_by_role("dialog"), "Pin")

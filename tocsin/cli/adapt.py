@@ -13,7 +13,7 @@ from broker.classify.model import Model
 from broker.pipeline import learning, registry
 from broker.pipeline.broker import Broker
 from schemas.errors import InvalidInputError
-from tocsin.cli.datasets import ModelOption, ZeropointOption, check_writable
+from tocsin.cli.datasets import ModelOption, ZeropointOption, check_writable, survey_name
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, remark
 
@@ -23,7 +23,9 @@ TargetArgument = Annotated[
     Path | None,
     typer.Argument(help="Light curves of the new survey. Default: the home's stored objects."),
 ]
-SurveyOption = Annotated[str | None, typer.Option(help="The target's survey, by a short name.")]
+SurveyOption = Annotated[
+    str | None, typer.Option(callback=survey_name, help="The target's survey, by a short name.")
+]
 LabelsOption = Annotated[
     Path | None, typer.Option(help="A table of object_id and label for some of the target.")
 ]
@@ -85,10 +87,8 @@ def read_target(
     """The objects that the options name, with their labels."""
     if target is None:
         objects = learning.stored_dataset(broker, model.tree, survey)
-    elif survey is None or not (survey.isascii() and 0 < len(survey) <= 8):
-        raise InvalidInputError(
-            "give --survey a name for the survey, of up to 8 characters", "survey"
-        )
+    elif survey is None:
+        raise InvalidInputError("give --survey a name for the survey, such as des", "survey")
     else:
         objects = read_dataset(target, survey, tree=model.tree, zeropoint=zeropoint)
     return with_labels(objects, labels, model.tree) if labels else objects
@@ -101,7 +101,9 @@ def main(
     source: Annotated[
         Path | None, typer.Option(help="Labelled light curves to start from.")
     ] = None,
-    source_survey: Annotated[str | None, typer.Option(help="Default: the target's.")] = None,
+    source_survey: Annotated[
+        str | None, typer.Option(callback=survey_name, help="Default: the target's.")
+    ] = None,
     labels: LabelsOption = None,
     model: ModelOption = None,
     method: Annotated[

@@ -17,7 +17,8 @@ from schemas.tree import ClassTree
 from tocsin.cli.output import remark
 
 
-def _survey(name: str | None) -> str | None:
+def survey_name(name: str | None) -> str | None:
+    """What `--survey` says, as it is stored."""
     if name is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,7}", name):
         raise InvalidInputError(
             "--survey takes a name of up to 8 characters, such as ztf", "survey"
@@ -27,7 +28,9 @@ def _survey(name: str | None) -> str | None:
 
 SurveyOption = Annotated[
     str | None,
-    typer.Option(callback=_survey, help="ztf, crts or another. Default: crts for V_CSS, else ztf."),
+    typer.Option(
+        callback=survey_name, help="ztf, crts or another. Default: crts for V_CSS, else ztf."
+    ),
 ]
 ModelOption = Annotated[
     Path | None, typer.Option(help="A model file. Default: the home's current model.")

@@ -9,6 +9,7 @@ from broker.classify.data.datasets import read_dataset
 from broker.classify.model import Model
 from broker.pipeline import registry
 from broker.pipeline.broker import Broker
+from schemas.errors import ConflictError
 from tocsin.cli.datasets import SurveyOption, ZeropointOption
 from tocsin.cli.options import DEFAULT_HOME, Format, FormatOption, HomeOption, new_app
 from tocsin.cli.output import emit, remark
@@ -16,6 +17,7 @@ from tocsin.cli.output import emit, remark
 app = new_app("List, promote and roll back a home's models.")
 
 NEXT = "New alerts use it from now on; 'tocsin reclassify' moves the stored objects to it."
+OTHER_WAYS = "--against judges by a labelled data set, and --unchecked does not judge."
 
 
 @app.command("list")
@@ -46,7 +48,11 @@ def promote(
         labelled = None
         if against:
             labelled = read_dataset(against, survey, tree=broker.model.tree, zeropoint=zeropoint)
-        emit(registry.promote(broker, model, labelled, unchecked=unchecked).model_dump(), form)
+        try:
+            promotion = registry.promote(broker, model, labelled, unchecked=unchecked)
+        except ConflictError as error:
+            raise ConflictError(f"{error}. {OTHER_WAYS}", error.field) from None
+    emit(promotion.model_dump(), form)
     remark(NEXT)
 
 

@@ -22,6 +22,10 @@ def plain(value: object) -> str:
     """A value for a terminal, where text from a packet must not act as an escape sequence."""
     if value is None:
         return ""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{plain(key)}={plain(inner)}" for key, inner in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(plain, value))
     text = str(round(value, 5 if abs(value) > 10 else 4) if isinstance(value, float) else value)
     return CONTROL_CHARACTERS.sub("\ufffd", text)
 

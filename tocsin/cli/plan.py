@@ -2,10 +2,12 @@
 
 import getpass
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
 
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup import claims, target
@@ -73,17 +75,27 @@ def plan_night(
         emit(rows, form)
 
 
+def _charts(planned: Plan) -> dict[str, str]:
+    """The name of each finding chart's file, and its object."""
+    ids = [visit.object_id for visit in planned.data]
+    names = [re.sub(r"[^\w-]+", "_", object_id)[-60:] for object_id in ids]
+    return {f"{i + 1:03}-{name}.png": ids[i] for i, name in enumerate(names)}
+
+
 def _export(broker: Broker, planned: Plan, folder: Path) -> None:
     files = {
         "plan.csv": as_csv(planned).encode(),
         "plan.json": planned.model_dump_json(indent=2).encode(),
         "airmass.png": as_chart(broker, planned),
     }
-    for number, visit in enumerate(planned.data, 1):
-        name = re.sub(r"[^\w-]+", "_", visit.object_id)[-60:]
-        files[f"{number:03}-{name}.png"] = target.finding_chart(broker, visit.object_id)
+    for name, object_id in _charts(planned).items():
+        files[name] = target.finding_chart(broker, object_id)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        # An earlier plan's charts would be numbered in among this one's.
+        with suppress(FileNotFoundError, ValidationError):
+            for name in _charts(Plan.model_validate_json((folder / "plan.json").read_bytes())):
+                (folder / name).unlink(missing_ok=True)
         for name, data in files.items():
             (folder / name).write_bytes(data)
     except OSError as error:

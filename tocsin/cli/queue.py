@@ -36,6 +36,7 @@ CLAIM_COLUMNS = (
     *("id", "object_id", "asset", "observer", "status", "expires_at"),
     *("promised_bits", "realised_bits"),
 )
+PIN_COLUMNS = ("object_id", "cadence_days", "asset", "observer", "pinned_at", "note")
 
 
 def print_queue(ranked: Queue, form: Format = Format.TABLE) -> None:
@@ -207,7 +208,7 @@ def pin(
         return pins.pin(broker, name, request, observer or getpass.getuser())
 
     made = place.do(lambda api: api.send("PUT", _pin_path(name), request.model_dump()), in_home)
-    emit(Pin.model_validate(made).model_dump(mode="json"), form)
+    emit(Pin.model_validate(made).model_dump(mode="json"), form, PIN_COLUMNS)
 
 
 @app.command()
@@ -242,4 +243,4 @@ def list_pins(
         with broker.database.read() as connection:
             return [found.model_dump(mode="json") for found in read_pins(connection)]
 
-    emit(place.ask(lambda api: api.get("followup/pins")["data"], in_home), form)
+    emit(place.ask(lambda api: api.get("followup/pins")["data"], in_home), form, PIN_COLUMNS)

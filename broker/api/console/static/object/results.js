@@ -10,13 +10,13 @@ import { table } from "../parts/table.js";
 import { actionButton } from "../parts/toast.js";
 import { signedIn } from "../session.js";
 
-function gist({ label, redshift, photometry_points, spectrum, morphology }) {
+function gist({ label, redshift, photometry_points, spectrum, host_image }) {
   const parts = [
     label && `Type ${className(label)}`,
     redshift != null && `z = ${redshift}`,
     photometry_points && plural(photometry_points, "measurement"),
     spectrum && "Spectrum",
-    morphology && "Host image",
+    host_image && "Host image",
   ];
   return parts.filter(Boolean).join(", ");
 }
