@@ -158,5 +158,5 @@ def test_a_watchlists_radius_is_in_the_unit_that_it_names(rows):
 
 def test_a_type_means_the_same_however_it_was_typed():
     reader = SourceReader(Recipe(kind="agn"))
-    table = tables.read_table("ra,dec,type\n1,2,qso\n3,4,QSO.\n5,6,ＱＳＯ\n".encode())
+    table = tables.read_table("ra,dec,type\n1,2,qso\n3,4,QSO.\n5,6,\uff31SO\n".encode())
     assert [reader.meanings[code] for code in reader.read(table)[0]["type"]] == ["quasar"] * 3
