@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import APIKeyQuery, HTTPAuthorizationCredentials, HTTPBearer
 
 from broker.api.locality import is_direct, is_loopback
@@ -12,8 +13,6 @@ from broker.pipeline.broker import Broker
 from broker.store import tokens
 from broker.store.tokens import Scope
 from schemas.errors import ForbiddenError, UnauthorizedError
-
-ANONYMOUS = "anonymous"
 
 
 async def _broker(request: Request) -> Broker:
@@ -51,21 +50,29 @@ def _admit(broker: Broker, token: str | None, needed: Scope) -> tuple[str, Scope
     return found
 
 
-def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery) -> str:
-    """The name of a caller who may read. Feed readers and VO tools can only put it in the URL."""
+def _check_reader(
+    request: Request, broker: Broker, bearer: _Bearer, in_query: _InQuery
+) -> Callable[[], object] | None:
+    """The look-up that lets a reader in; None if this one needs no token."""
     token = bearer.credentials if bearer else in_query
     if token is None and (broker.settings.api.public or _is_local(request, broker)):
-        return ANONYMOUS
-    return _admit(broker, token, Scope.READ)[0]
+        return None
+    return partial(_admit, broker, token, Scope.READ)
+
+
+async def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery) -> None:
+    """Let in a caller who may read. Feed readers and VO tools can only put a token in the URL."""
+    if check := _check_reader(request, broker, bearer, in_query):
+        await run_in_threadpool(check)
 
 
 async def _recheck(
     request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery
-) -> Callable[[], str]:
-    return partial(reader, request, broker, bearer, in_query)
+) -> Callable[[], object]:
+    return _check_reader(request, broker, bearer, in_query) or (lambda: None)
 
 
-Recheck = Annotated[Callable[[], str], Depends(_recheck)]
+Recheck = Annotated[Callable[[], object], Depends(_recheck)]
 """For a long reply: fails once the caller's token is revoked."""
 
 

@@ -34,7 +34,7 @@ def test_streams_are_live_independent_and_end_cleanly(embedded, server):
     stalled = socket.socket()
     stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     stalled.connect((client.base_url.host, client.base_url.port))
-    stalled.sendall(b"GET /v1/stream?after=0 HTTP/1.0\r\nHost: localhost\r\n\r\n")
+    stalled.sendall(f"GET /v1/stream?after=0&token={token} HTTP/1.0\r\n\r\n".encode())
     with stalled, client.stream("GET", "/v1/stream?subscription=all") as reply:
         assert reply.headers["content-type"].startswith("text/event-stream")
         lines = reply.iter_lines()
