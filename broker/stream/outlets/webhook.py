@@ -14,6 +14,7 @@ from broker.stream.outlets.outlet import MEDIA_TYPES, NotDeliveredError, Target
 from broker.stream.outlets.settings import OutletSettings
 from schemas.errors import InvalidInputError
 from schemas.subscriptions import Fields
+from schemas.web import retry_after_s
 
 TIMEOUT_S = 10.0
 SECRET_PREFIX = "whsec_"
@@ -87,11 +88,10 @@ class Webhook:
             except httpx.HTTPError as error:
                 raise NotDeliveredError(f"no answer ({type(error).__name__}: {error})") from None
             if not reply.is_success:
-                wait = reply.headers.get("retry-after", "")
                 remark = ", and redirects are not followed" * reply.is_redirect
                 raise NotDeliveredError(
                     f"it answered {reply.status_code} to event {message['event_id']}{remark}",
-                    float(wait) if wait.isdecimal() else 0,
+                    retry_after_s(reply),
                 )
 
     def _post(self, identifier: str, message: Fields) -> httpx.Response:
