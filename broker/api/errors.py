@@ -63,6 +63,8 @@ def install(app: FastAPI) -> None:
         problem = (
             "there is no such parameter" if first["type"] == "extra_forbidden" else first["msg"]
         )
+        if first["type"] == "json_invalid":
+            problem = f"not JSON: {first['ctx']['error']} at character {first['loc'][1] + 1}"
         return reply(InvalidInputError(f"{field}: {problem.removeprefix('Value error, ')}", field))
 
     @app.exception_handler(HTTPException)

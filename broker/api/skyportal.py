@@ -137,9 +137,13 @@ def get_source(broker: BrokerDep, name: ObjectName) -> OneSource:
         # SkyPortal would read a negative subtraction's magnitude as a brightening.
         if point["survey"] == found.survey and (point["mag"] is None or point["sign"] >= 0)
     ]
+    source = _source(found)
+    for point in points:  # a search reads no light curve, so only this reply has the error
+        if point.magpsf is not None and point.jd == source.candidate.jd:
+            source.candidate.sigmapsf = point.sigmapsf
     return OneSource(
         data=SourceWithHistory(
-            **vars(_source(found)),
+            **vars(source),
             prv_candidates=[point for point in points if point.magpsf is not None],
             prv_nondetections=[p for p in points if p.magpsf is None and p.diffmaglim],
         )

@@ -123,3 +123,9 @@ def test_a_new_database_gets_a_new_first_token(embedded):
         assert tokens.holder(connection, (embedded.home / "token").read_text().strip())
         with pytest.raises(InvalidInputError):
             tokens.create(connection, "", Scope.WRITE)
+
+
+def test_a_malformed_body_is_refused_with_the_place_of_the_fault(embedded):
+    headers = {"Content-Type": "application/json"}
+    reply = client(embedded).post("/v1/filters/try", content='{"a" 1}', headers=headers)
+    assert reply.json()["message"] == "body: not JSON: Expecting ':' delimiter at character 6"

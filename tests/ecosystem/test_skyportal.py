@@ -35,6 +35,7 @@ def test_an_object_has_what_saving_a_source_reads(ask):
     source = ask("alerts/ZTF26aaaaaaa")
     assert (source["objectId"], source["survey"]) == ("ZTF26aaaaaaa", "ZTF")
     assert (source["candidate"]["ra"], source["candidate"]["dec"]) == pytest.approx((150, 20))
+    assert source["candidate"]["sigmapsf"] == pytest.approx(0.05)
     latest = source["prv_candidates"][-1]
     assert [latest[name] for name in ("jd", "magpsf", "sigmapsf")] == pytest.approx(
         [2_461_000.75, 18.2, 0.05], abs=1e-3

@@ -191,6 +191,10 @@ def test_a_notice_that_dates_only_its_points_makes_a_home_live(embedded):
     assert listed(embedded) == {objects.get(embedded, "ivo://example.org/alerts#1").id}
 
 
+def test_an_empty_home_says_so(embedded):
+    assert "no objects yet" in queue(embedded, QueueQuery()).message
+
+
 def test_the_real_packets_give_a_clean_top_twenty(embedded, data):
     feed(embedded, *(path.read_bytes() for path in sorted(data.glob("packets/ztf/**/*.avro"))))
     entries = queue(embedded, QueueQuery()).data

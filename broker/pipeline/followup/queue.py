@@ -96,6 +96,11 @@ def old_home_mjd(broker: Broker, programme: str) -> float | None:
     return None if live else newest_detection(broker, since)
 
 
+def _is_empty(broker: Broker) -> bool:
+    with broker.database.read() as connection:
+        return connection.scalar(select(objects.c.id).limit(1)) is None
+
+
 def queue(broker: Broker, query: QueueQuery) -> Queue:
     """The observations most worth taking."""
     now, remarks = now_mjd(), []
@@ -122,6 +127,8 @@ def queue(broker: Broker, query: QueueQuery) -> Queue:
     if not asking.question.nights:
         wanted = " or ".join(asking.question.programme.observations)
         remarks.append(f"No asset asked for takes what this programme wants: {wanted}.")
+    elif not entries and _is_empty(broker):
+        remarks.append("This home holds no objects yet; see 'tocsin ingest'.")
     elif not entries:
         remarks.append("No active object is both worth observing and within an asset's reach.")
     if entries and broker.settings.followup.assets == EXAMPLE_ASSETS:
