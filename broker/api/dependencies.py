@@ -52,7 +52,7 @@ def _admit(broker: Broker, token: str | None, needed: Scope) -> tuple[str, Scope
 
 def _check_reader(
     request: Request, broker: Broker, bearer: _Bearer, in_query: _InQuery
-) -> Callable[[], object] | None:
+) -> Callable[[], tuple[str, Scope]] | None:
     """The look-up that lets a reader in; None if this one needs no token."""
     token = bearer.credentials if bearer else in_query
     if token is None and (broker.settings.api.public or _is_local(request, broker)):
@@ -60,10 +60,11 @@ def _check_reader(
     return partial(_admit, broker, token, Scope.READ)
 
 
-async def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery) -> None:
-    """Let in a caller who may read. Feed readers and VO tools can only put a token in the URL."""
+async def reader(request: Request, broker: BrokerDep, bearer: _Bearer, in_query: _InQuery) -> str:
+    """The name of a caller who may read. Feed readers and VO tools put their token in the URL."""
     if check := _check_reader(request, broker, bearer, in_query):
-        await run_in_threadpool(check)
+        return (await run_in_threadpool(check))[0]
+    return "anonymous"
 
 
 async def _recheck(
