@@ -15,6 +15,7 @@ from broker.formats import limits
 from broker.formats.compression import GZIP_MAGIC
 from schemas.alerts import Packet, Rejection
 from schemas.errors import InvalidInputError, TooLargeError
+from schemas.text import printable
 
 Found = Iterator[Packet | Rejection]
 
@@ -84,7 +85,7 @@ def _file(path: str) -> Found:
             if 0 < size <= _READ_AT_ONCE_BYTES:
                 data = raw.read(size)
                 if not (data.startswith(_COMPRESSED) or data.startswith(_TAR_MAGIC, _TAR_MAGIC_AT)):
-                    yield Packet(data, _shown(path))
+                    yield Packet(data, printable(path))
                     return
                 raw.seek(0)
             yield from _stream(BufferedReader(raw), path, size)
@@ -104,7 +105,7 @@ def _stream(file: BufferedReader, path: str, size: int) -> Found:
         elif size > limits.PACKET_BYTES or len(data := content.whole()) > limits.PACKET_BYTES:
             raise limits.too_large("the file", limits.PACKET_BYTES)
         else:
-            yield Packet(data, _shown(path))
+            yield Packet(data, printable(path))
     except TooLargeError as error:
         yield _rejection(path, str(error))
     except _DAMAGE as error:
@@ -113,7 +114,9 @@ def _stream(file: BufferedReader, path: str, size: int) -> Found:
             file.seek(0)
             kept = file.read()
         what = "archive" if is_archive else "file"
-        yield Rejection(Packet(kept, _shown(path)), f"the {what} is cut short or damaged: {error}")
+        yield Rejection(
+            Packet(kept, printable(path)), f"the {what} is cut short or damaged: {error}"
+        )
 
 
 class _Bounded:
@@ -176,13 +179,8 @@ def _archive(content: _Bounded, path: str) -> Found:
                 if member.issparse():
                     yield _rejection(origin, "not a packet, but a sparse file")
                 else:
-                    yield Packet(file.read(), _shown(origin))
-
-
-def _shown(path: str) -> str:
-    """A path as text that can be stored, whatever bytes name the file."""
-    return path if path.isprintable() else ascii(path)[1:-1]
+                    yield Packet(file.read(), printable(origin))
 
 
 def _rejection(path: str, reason: str) -> Rejection:
-    return Rejection(Packet(b"", _shown(path)), reason)
+    return Rejection(Packet(b"", printable(path)), reason)

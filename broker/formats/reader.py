@@ -23,6 +23,7 @@ from broker.formats.ztf import ZTF
 from schemas.alerts import AlertBatch, Packet, Parsed, Rejection
 from schemas.arrays import IntArray
 from schemas.errors import InvalidInputError, TooLargeError
+from schemas.text import printable
 
 SURVEYS: dict[str, Survey] = {"candidate": ZTF, "diaSource": RUBIN}
 """The survey of an Avro schema, by a field at its top."""
@@ -130,7 +131,7 @@ class PacketReader:
             alerts, packet_index = alerts.take(order), packet_index[order]
         for index in set(range(len(packets))).difference(packet_index.tolist()):
             reasons.setdefault(index, "the packet holds no alert")
-        rejections = [Rejection(packets[i], _printable(reasons[i])) for i in sorted(reasons)]
+        rejections = [Rejection(packets[i], printable(reasons[i][:300])) for i in sorted(reasons)]
         return Parsed(alerts, packet_index, rejections)
 
     def unwrap(self, data: bytes) -> tuple[Schema, Iterator[Block]]:
@@ -142,11 +143,6 @@ def _content(data: bytes) -> bytes:
     if len(data) > limits.PACKET_BYTES:
         raise limits.too_large("the packet", limits.PACKET_BYTES)
     return gunzip(data)
-
-
-def _printable(reason: str) -> str:
-    """A reason may quote the packet, and is stored and shown."""
-    return "".join(c if c.isprintable() else " " for c in reason[:300])
 
 
 @lru_cache(maxsize=128)

@@ -12,6 +12,7 @@ from broker.store.tables import rejected
 from broker.stream.log import REJECTED, Message
 from schemas.alerts import Packet, Rejection
 from schemas.records import RejectedPacket
+from schemas.text import printable
 from schemas.times import from_mjd, now_mjd
 
 TEXT_LIMIT = 1000
@@ -84,5 +85,4 @@ def latest(broker: Broker, limit: int) -> list[RejectedPacket]:
 
 
 def _storable(text: str) -> str:
-    """File names and parsers' messages can hold what no database takes as text."""
-    return "".join(c if c.isprintable() else "\ufffd" for c in text[:TEXT_LIMIT])
+    return printable(text[:TEXT_LIMIT])

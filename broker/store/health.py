@@ -8,6 +8,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from broker.store import bulk
 from broker.store.tables import counters, health
+from schemas.text import printable
 from schemas.times import SECONDS_PER_DAY, now_mjd
 
 RECENT_MINUTES = 5
@@ -15,8 +16,7 @@ RECENT_MINUTES = 5
 
 def report(connection: Connection, part: str, name: str, ok: bool, message: str) -> None:
     """Record, in plain words, how a worker, source or outlet is doing."""
-    # It may quote a file name or a server's reply, and PostgreSQL takes neither NUL nor surrogates.
-    message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+    message = printable(message)  # it may quote a file name or a reply
     row = {"part": part, "name": name, "ok": ok, "message": message, "updated_mjd": now_mjd()}
     bulk.insert(connection, health, {key: [value] for key, value in row.items()}, "replace")
 
