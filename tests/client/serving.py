@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import uvicorn
 
@@ -12,6 +12,7 @@ from broker.pipeline.broker import Broker
 from broker.simulate.packets import Measurement, ztf_packet
 from tests.harness import feed
 from tocsin import Client
+from tocsin.cli import served as notes
 from workers import loop
 from workers.processes import opener
 
@@ -29,7 +30,8 @@ class Served:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        (self.home / "url").write_text(self.url)
+        self._noted = ExitStack()
+        self._noted.enter_context(notes.serving(self.home, self.url))
         app = create_app(self.broker)
         config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2)
         self._server = server = uvicorn.Server(config)
@@ -40,6 +42,7 @@ class Served:
     def stop(self):
         self._server.should_exit = True
         self._thread.join()
+        self._noted.close()
 
     def feed(self, *packets):
         return feed(self.broker, *packets)

@@ -12,6 +12,7 @@ from astropy.time import Time
 from broker.simulate.packets import voevent_packet
 from tests.client.serving import rising
 from tocsin import BrokerError, Client
+from tocsin.cli import served as notes
 from tocsin.client import client as client_module
 from tocsin.client import records, values
 from tocsin.client.address import find
@@ -178,6 +179,13 @@ def test_a_home_gives_its_own_broker_and_token(served, monkeypatch):
     monkeypatch.setenv("TOCSIN_HOME", str(served.home))
     assert Client().get("me")["name"].startswith("home-")
     assert find(f"{served.url}/v1/", None, None) == (served.url, served.token)
+
+
+def test_a_homes_token_does_not_follow_its_port_once_the_server_has_gone(tmp_path):
+    (tmp_path / "token").write_text("secret")
+    with notes.serving(tmp_path, "http://127.0.0.1:8123"):
+        assert find(None, None, tmp_path).token == "secret"
+    assert find(None, None, tmp_path) == ("http://127.0.0.1:8123", None)
 
 
 def test_a_path_is_always_below_the_broker(client, served):

@@ -27,11 +27,13 @@ def run(served, monkeypatch, *arguments):
 
 @pytest.mark.parametrize("arguments", [("show", NAME), ("queue", "--at", "61000.3")])
 def test_the_homes_server_gives_the_homes_answer(running, monkeypatch, arguments):
-    with notes.serving(running.home, running.url):
-        printed, opened = run(running, monkeypatch, *arguments)
+    printed, opened = run(running, monkeypatch, *arguments)
     assert NAME in printed
     assert not opened
-    assert run(running, monkeypatch, *arguments) == (printed, True)
+    running.stop()
+    unserved = run(running, monkeypatch, *arguments)
+    running.start()
+    assert unserved == (printed, True)
 
 
 def test_a_plan_replaces_an_earlier_plans_charts_and_nothing_else(running, tmp_path):
@@ -45,8 +47,7 @@ def test_a_plan_replaces_an_earlier_plans_charts_and_nothing_else(running, tmp_p
 
 def test_a_server_that_refuses_leaves_the_answer_to_the_home(running, monkeypatch):
     monkeypatch.setenv("TOCSIN_TOKEN", "revoked")
-    with notes.serving(running.home, running.url):
-        assert tocsin("show", NAME, home=running.home)["id"] == NAME
+    assert tocsin("show", NAME, home=running.home)["id"] == NAME
 
 
 def test_a_server_is_asked_only_while_it_runs_with_the_same_settings(tmp_path, monkeypatch):

@@ -4,12 +4,11 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-URL_FILE = "url"
-SERVING_FILE = "serving"
-"""Locked while a server runs. It holds a digest of the settings with which that started."""
+from tocsin.note import SERVING_FILE, URL_FILE, running_digest
+
 NOT_SETTINGS = ("TOCSIN_HOME", "TOCSIN_URL", "TOCSIN_TOKEN")
 
 
@@ -37,15 +36,8 @@ def serving(home: Path, url: str) -> Iterator[None]:
 
 
 def served_url(home: Path) -> str | None:
-    """The address of the home's server, if it runs with the settings that a command would read.
-
-    The address alone says too little: once its server has gone, another home's may have the port.
-    """
+    """The address of the home's server, if it runs with the settings that a command would read."""
     home = home.expanduser()
-    with suppress(OSError), (home / SERVING_FILE).open("rb") as note:
-        try:
-            fcntl.flock(note, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if note.read() == _settings_digest(home):
-                return (home / URL_FILE).read_text().strip()
+    if (digest := running_digest(home)) and digest == _settings_digest(home):
+        return (home / URL_FILE).read_text().strip()
     return None
