@@ -82,7 +82,7 @@ def restore(folder: Path, home: Path, settle: Callable[[Broker], None]) -> Manif
                     f" and the settings are for {found[0]} with packets in {found[1]}"
                 )
             with _loading(planned, folder, home, manifest):
-                home.mkdir(parents=True, exist_ok=True)
+                home.mkdir(0o700, parents=True, exist_ok=True)
                 _restore_packets(planned, folder / "packets", home)
                 _copy_home_files(folder / "home", home)
     with Broker(home) as broker:

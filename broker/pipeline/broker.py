@@ -32,7 +32,7 @@ class Broker:
         gc.set_threshold(GC_ALLOCATIONS)
         self.home = home.expanduser().absolute()
         try:
-            self.home.mkdir(parents=True, exist_ok=True)
+            self.home.mkdir(0o700, parents=True, exist_ok=True)  # the store holds secrets
         except OSError as error:
             raise InvalidInputError(f"cannot use {home} as a home: {error.strerror}") from None
         self.settings = load_settings(self.home)

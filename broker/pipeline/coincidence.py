@@ -12,7 +12,7 @@ from broker.context.skymaps import Circle, SkyMap
 from broker.context.triggers import EARLY_DAYS, WINDOW_DAYS, Localisation, coinciding, localise
 from broker.objects.current import Current
 from broker.pipeline.broker import Broker
-from broker.store import alerts, bulk
+from broker.store import alerts, bulk, uploads
 from broker.store.context import triggers
 from schemas.alerts import Kind, Origin
 from schemas.arrays import FloatArray, IntArray
@@ -57,7 +57,7 @@ def _sky_map(broker: Broker, where: Localisation) -> SkyMap | str:
 
     try:
         if where.added_packet:
-            return SkyMap.read(broker.packets.read(where.added_packet))
+            return SkyMap.read(uploads.read(broker.database, where.added_packet))
         with broker.database.read() as connection:
             packet = alerts.revisions_of(connection, where.notice_id)[-1].packet
         return SkyMap.read(skymap(broker.packets.read(packet)) or b"")

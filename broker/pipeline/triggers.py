@@ -15,7 +15,7 @@ from broker.pipeline import reports
 from broker.pipeline.broker import Broker
 from broker.pipeline.coincidence import localisation_of, region_of
 from broker.pipeline.objects import load_one
-from broker.store import bulk, zones
+from broker.store import bulk, uploads, zones
 from broker.store.tables import objects
 from schemas.alerts import Kind
 from schemas.errors import InvalidInputError, NotFoundError
@@ -35,7 +35,7 @@ def add_sky_map(broker: Broker, name: str, data: bytes, author: str) -> str:
     if where.retracted:
         raise InvalidInputError(f"{name!r} has been retracted", "id")
     SkyMap.read(data)
-    details = {ADDED_MAP: broker.packets.append([data])[0], ADDED_FOR: where.notice_id}
+    details = {ADDED_MAP: uploads.keep(broker.database, data), ADDED_FOR: where.notice_id}
     return reports.submit(broker, trigger_id, author, details=details)
 
 

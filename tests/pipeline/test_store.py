@@ -32,6 +32,10 @@ def test_a_database_from_a_later_version_is_left_alone(embedded):
         _ = Broker(embedded.home).database
 
 
+def test_a_new_home_is_closed_to_other_accounts(embedded):
+    assert embedded.home.stat().st_mode & 0o077 == 0
+
+
 def test_settings_are_read_as_people_save_them(tmp_path, monkeypatch):
     (tmp_path / "tocsin.toml").write_bytes(
         b"\xef\xbb\xbf[API]\r\n\r\nPort = 9\r\npublic = true\r\n"

@@ -17,7 +17,7 @@ def init(home: HomeOption = DEFAULT_HOME) -> None:
     if path.exists():
         raise ConflictError(f"{path} exists, and is left as it is")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
         # For its owner alone, in case a secret is ever written in it.
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(files("tocsin.cli").joinpath("tocsin.toml").read_bytes())
