@@ -120,7 +120,9 @@ def latency(folder, packets, streams):
     heard, stop = {}, threading.Event()
     with serving(folder / f"latency-{streams}", FILTERS) as (broker, _), ExitStack() as stack:
         url = urlsplit((broker.home / "url").read_text().strip())
+        token = (broker.home / "token").read_text().strip()
         queries = ["after=0", *(f"subscription=f{i}" for i in range(streams - 1))]
+        queries = [f"{query}&token={token}" for query in queries]
         listener = threading.Thread(target=listen, args=(url, queries, heard, stop))
         listener.start()
         stack.callback(listener.join)

@@ -1,5 +1,6 @@
 """`tocsin serve`."""
 
+import gc
 import signal
 import socket
 import sys
@@ -24,6 +25,8 @@ from workers.processes import children
 app = new_app()
 
 DRAIN_S = 3
+SWITCH_S = 0.0005
+"""A request takes the interpreter a dozen times, and beside a busy thread waits this long each."""
 
 
 @app.command()
@@ -62,6 +65,8 @@ def run_server(
     host = "localhost" if api.host in ("0.0.0.0", "::") else api.host
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     served = create_app(broker)
+    sys.setswitchinterval(SWITCH_S)
+    gc.freeze()  # a full collection would otherwise stall a request to walk every module
     server = uvicorn.Server(
         uvicorn.Config(served, log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_S)
     )
