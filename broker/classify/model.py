@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,14 +22,15 @@ from broker.classify.features.inputs import Inputs, column_names
 from broker.classify.priors import Priors
 from broker.classify.probability import row_sums
 from schemas.alerts import POINT, SIGHTING
-from schemas.arrays import Ragged, blank
+from schemas.arrays import FloatArray, Ragged, blank
 from schemas.context import silent
 from schemas.errors import InvalidInputError, NotFoundError
 from schemas.evidence import Evidence, Posteriors
 from schemas.tree import ClassTree
 
 SHIPPED = Path(__file__).with_name("default.model")
-BATCH = 4096
+BATCH = 1000
+THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -94,16 +96,20 @@ class Model:
 
     def predict(self, evidence: Evidence) -> Posteriors:
         """Each object's posterior, which depends on its own evidence alone."""
-        if len(evidence) > BATCH:
-            batches = np.array_split(np.arange(len(evidence)), -(-len(evidence) // BATCH))
-            parts = [self.predict(evidence.take(rows)) for rows in batches]
-            leaves = np.concatenate([part.leaves for part in parts])
-            return Posteriors(leaves, np.concatenate([part.anomaly for part in parts]))
+        if len(evidence) <= BATCH:
+            return self._predict(evidence)
+        batches = np.array_split(np.arange(len(evidence)), -(-len(evidence) // BATCH))
+        with ThreadPoolExecutor(THREADS) as pool:  # the kernels release the interpreter
+            parts = list(pool.map(lambda rows: self._predict(evidence.take(rows)), batches))
+        leaves = np.concatenate([part.leaves for part in parts])
+        return Posteriors(leaves, np.concatenate([part.anomaly for part in parts]))
+
+    def _predict(self, evidence: Evidence) -> Posteriors:
         inputs = Inputs(evidence)
         weights, which = self._walker.start(inputs)
         for _ in self._walker.descend(inputs, weights, which):
             pass
-        leaves = weights / row_sums(weights)[:, None]
+        leaves: FloatArray = weights / row_sums(weights)[:, None]
         if self.adaptation:
             # An adaptation learns from light curves alone, so the catalogues are added after it.
             stated = np.exp(self._walker.catalogue_log_ratios(inputs))
