@@ -164,6 +164,8 @@ class AlertBatch:
 
     def take(self, which: IntArray) -> Self:
         """These alerts, in this order."""
+        if np.array_equal(which, np.arange(len(self))):
+            return self
         headers = [self.headers[i] for i in which.tolist()]
         return type(self)(headers, take(self.sightings, which), self.points.take(which))
 

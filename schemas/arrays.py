@@ -30,8 +30,9 @@ def _opaque(records: Records) -> Records:
 
 def take(records: Records, which: IntArray | BoolArray) -> Records:
     """`records[which]`, quickly."""
-    chosen: Records = _opaque(records)[which].view(records.dtype)
-    return chosen
+    rows = _opaque(records)
+    chosen: Records = rows[which] if which.dtype == bool else rows.take(which)
+    return chosen.view(records.dtype)
 
 
 def join(parts: Sequence[Records]) -> Records:

@@ -8,7 +8,7 @@ from broker.pipeline import rejects
 from broker.pipeline.broker import Broker
 from broker.pipeline.classify import classify
 from broker.pipeline.topics import CLASSIFIER_GROUP
-from broker.store import results
+from broker.store import dossiers, results
 from broker.stream.log import ANNOTATED, Message
 from schemas.times import SECONDS_PER_DAY, now_mjd
 from workers.loop import Stage, TopicStage, isolating
@@ -56,8 +56,9 @@ class _Classifier:
 
     def _classify(self, object_ids: Sequence[str]) -> None:
         _ = self._broker.model
-        for start in range(0, len(object_ids), BATCH_OBJECTS):
-            batch = object_ids[start : start + BATCH_OBJECTS]
+        with self._broker.database.read() as connection:
+            batches = dossiers.portions(connection, object_ids, BATCH_OBJECTS)
+        for batch in batches:
             isolating(batch, partial(classify, self._broker), self._give_up, self._probe)
 
     def _give_up(self, object_id: str, error: Exception) -> None:

@@ -15,7 +15,8 @@ from workers.loop import Stage, TopicStage, isolating
 from workers.poison import decoded
 from workers.probe import probe
 
-BATCH_BYTES = 4_000_000
+BATCH_BYTES = 16_000_000
+BATCH_ALERTS = 2000
 
 
 def open_stage(broker: Broker) -> Stage | None:
@@ -30,10 +31,10 @@ def _handle(broker: Broker, messages: list[Message]) -> None:
     alerts = AlertBatch.concatenate(decoded(broker, ALERTS, messages, AlertBatch, check))
 
     def attempt(which: Sequence[int]) -> None:
-        link(broker, alerts if len(which) == len(alerts) else alerts.take(np.array(which)))
+        link(broker, alerts.take(np.array(which)))
 
     def give_up(i: int, error: Exception) -> None:
         rejects.keep_alerts(broker, [alerts.headers[i].id], f"the context stage failed: {error!r}")
 
-    if len(alerts):
-        isolating(range(len(alerts)), attempt, give_up, check)
+    for start in range(0, len(alerts), BATCH_ALERTS):
+        isolating(range(len(alerts))[start : start + BATCH_ALERTS], attempt, give_up, check)

@@ -1,7 +1,7 @@
 """The one way in: parse packets, keep their bytes, and hand the alerts to the pipeline."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,81 +43,89 @@ def take_in(broker: Broker, items: Sequence[Packet | Rejection], *, again: bool 
     With `again`, alerts that are already stored go through the later stages once more.
     """
     batch = _Batch(broker, items)
-    batch.sift()
     return batch.hand_on(batch.archive(), again=again)
 
 
 def take_in_each(
     broker: Broker, batches: Iterable[Sequence[Packet | Rejection]]
 ) -> Iterator[Receipt]:
-    """`take_in` one batch after another, reading each while the last one's bytes go to disk."""
-    read = (_Batch(broker, items) for items in batches)
+    """`take_in` one batch after another, while a thread writes the packets' bytes."""
     _ = broker.packets  # opened here, so that the two threads share one
     with ThreadPoolExecutor(1) as writer:
-        following = next(read, None)
-        while batch := following:
-            batch.sift()
-            references = writer.submit(batch.archive)
-            following = next(read, None)
-            yield batch.hand_on(references.result())
+        last, writing = None, Future[list[str]]()
+        for items in batches:
+            batch = _Batch(broker, items, last.identities if last else ())
+            queued = writer.submit(batch.archive)
+            if last:
+                yield last.hand_on(writing.result())
+            last, writing = batch, queued
+        if last:
+            yield last.hand_on(writing.result())
 
 
 class _Batch:
-    """Parsed packets, and the steps of intake in their order."""
+    """Packets that are parsed and sifted, and the two steps that remain.
 
-    def __init__(self, broker: Broker, items: Sequence[Packet | Rejection]) -> None:
-        self._broker = broker
-        self._packets = [item for item in items if isinstance(item, Packet)]
-        parsed = broker.reader.read(self._packets)
-        self._alerts, self._holders = parsed.alerts, parsed.packet_index.tolist()
-        score_artifacts(broker.home, self._alerts)
+    `under_way` holds the `identities` of a batch that has not been handed on yet.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        items: Sequence[Packet | Rejection],
+        under_way: Iterable[tuple[str, int]] = (),
+    ) -> None:
+        packets = [item for item in items if isinstance(item, Packet)]
+        parsed = broker.reader.read(packets)
+        alerts, holders = parsed.alerts, parsed.packet_index.tolist()
+        score_artifacts(broker.home, alerts)
         unread = [item for item in items if isinstance(item, Rejection)]
-        self._receipt = Receipt(rejections=unread + parsed.rejections)
-        self._usable: list[int] = []
-        self._new: list[int] = []
+        receipt = Receipt(rejections=unread + parsed.rejections)
 
-    def sift(self) -> None:
-        """Tell new alerts from those of batches already handed on, and keep the rejections."""
-        alerts, receipt = self._alerts, self._receipt
-        with self._broker.database.read() as connection:
+        with broker.database.read() as connection:
             seen = register.known(connection, [header.id for header in alerts.headers])
+        seen.update(under_way)
         seen_ids = {alert_id for alert_id, _ in seen}
+        new, usable = [], []
         digests, kinds = alerts.sightings["digest"].tolist(), alerts.sightings["kind"].tolist()
         for i, header in enumerate(alerts.headers):
-            if kinds[i] != Kind.REPORT and (reason := _misplaced(self._broker, header)):
-                receipt.rejections.append(Rejection(self._packets[self._holders[i]], reason))
+            if kinds[i] != Kind.REPORT and (reason := _misplaced(broker, header)):
+                receipt.rejections.append(Rejection(packets[holders[i]], reason))
                 continue
-            self._usable.append(i)
+            usable.append(i)
             repeated = (header.id, digests[i]) in seen
             if not repeated:
-                self._new.append(i)
+                new.append(i)
                 # Another broker's copy may hold more or less, but it is the same alert.
                 repeated = header.format in SURVEY_FORMATS and header.id in seen_ids
                 header.is_copy = repeated
             (receipt.duplicates if repeated else receipt.accepted).append(header.id)
             seen.add((header.id, digests[i]))
             seen_ids.add(header.id)
-        rejects.keep(self._broker, receipt.rejections)
+
+        self.identities = [(alerts.headers[i].id, digests[i]) for i in new]
+        self._broker, self._receipt = broker, receipt
+        self._alerts, self._new, self._usable = alerts, np.array(new, int), np.array(usable, int)
+        self._holders = [holders[i] for i in new]
+        self._unkept = {holder: packets[holder].data for holder in self._holders}
 
     def archive(self) -> list[str]:
         """Keep the packets that hold new alerts, and return a reference for each such alert."""
-        holders = [self._holders[i] for i in self._new]
-        wanted = {holder: self._packets[holder].data for holder in holders}
+        wanted, self._unkept = self._unkept, {}
         kept = self._broker.packets.append([*wanted.values()]) if wanted else []
         references = dict(zip(wanted, kept, strict=True))
-        return [references[holder] for holder in holders]
+        return [references[holder] for holder in self._holders]
 
     def hand_on(self, references: Sequence[str], *, again: bool = False) -> Receipt:
-        """Publish the new alerts, and register them."""
-        alerts, new, receipt = self._alerts, self._new, self._receipt
-        fresh = alerts if len(new) == len(alerts) else alerts.take(np.array(new, int))
-        passed = alerts.take(np.array(self._usable, int)) if again else fresh
-        publish_alerts(self._broker.log, _actionable(passed))
+        """Keep the rejections, publish the new alerts, and register them."""
+        broker, receipt, fresh = self._broker, self._receipt, self._alerts.take(self._new)
+        rejects.keep(broker, receipt.rejections)
+        publish_alerts(broker.log, _actionable(self._alerts.take(self._usable) if again else fresh))
 
         # Last, because an alert in the register is one that need never be sent again.
-        if self._usable:
+        if len(self._usable):
             amounts = {"accepted": len(receipt.accepted), "duplicates": len(receipt.duplicates)}
-            with self._broker.database.write() as connection:
+            with broker.database.write() as connection:
                 register.add(connection, fresh, references)
                 health.count(connection, amounts)
         return receipt
@@ -137,4 +145,4 @@ def _actionable(alerts: AlertBatch) -> AlertBatch:
     which = np.flatnonzero(
         [acts(h.role, kind) for h, kind in zip(alerts.headers, kinds, strict=True)]
     )
-    return alerts if len(which) == len(alerts) else alerts.take(which)
+    return alerts.take(which)

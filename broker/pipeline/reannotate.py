@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, delete, select
@@ -28,9 +29,14 @@ WHOLE_SKY = Circle(0.0, 0.0, math.inf)
 
 def reannotate(broker: Broker, object_ids: Collection[str]) -> int:
     """Look objects up again, have those whose context differs classified, and count them."""
-    changed = retrying(lambda: _reannotate(broker, object_ids))
-    publish_objects(broker.log, changed)
-    return len(changed)
+    with broker.database.read() as connection:
+        batches = dossiers.portions(connection, sorted(object_ids), BATCH)
+    count = 0
+    for batch in batches:
+        changed = retrying(partial(_reannotate, broker, batch))
+        publish_objects(broker.log, changed)
+        count += len(changed)
+    return count
 
 
 def _reannotate(broker: Broker, object_ids: Collection[str]) -> list[str]:
@@ -101,9 +107,7 @@ def revisit_triggers(broker: Broker, *, at_once: bool = False) -> bool:
         # Objects that the classifier has yet to reach have no row in `objects`.
         object_ids = set(connection.scalars(select(tables.changes.c.object_id)))
         object_ids.update(_within(connection, [*map(decode_localisation, set(stored))]))
-    ordered = sorted(object_ids)
-    for start in range(0, len(ordered), BATCH):
-        reannotate(broker, ordered[start : start + BATCH])
+    reannotate(broker, object_ids)
     with broker.database.write() as connection:
         connection.execute(delete(revisits).where(bulk.among(connection, revisits.c.seq, seqs)))
     return False  # triggers that came meanwhile wait a turn, and are then taken together

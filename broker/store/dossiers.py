@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from broker.objects.dossier import Dossiers, Notices
 from broker.store import bulk
@@ -16,6 +16,7 @@ from schemas.arrays import Ragged, Records
 from schemas.context import CONTEXT
 from schemas.times import now_mjd
 
+PORTION_BYTES = 24_000_000
 _NOTICES = msgspec.msgpack.Decoder(Notices)
 
 
@@ -44,6 +45,22 @@ def load(connection: Connection, object_ids: Collection[str]) -> Stored:
         [_NOTICES.decode(value) if value else {} for value in notices],
     )
     return Stored(ids, versions, founded, found, Ragged.unpack(context, CONTEXT).rows)
+
+
+def portions(connection: Connection, object_ids: Sequence[str], most: int) -> list[list[str]]:
+    """The objects in runs of at most so many, whose light curves also fit in memory together."""
+    query = select(dossiers.c.object_id, func.length(dossiers.c.points))
+    query = query.where(bulk.among(connection, dossiers.c.object_id, object_ids))
+    sizes: dict[str, int] = dict(connection.execute(query).all())
+    runs: list[list[str]] = []
+    room = 0
+    for object_id in object_ids:
+        room -= (size := sizes.get(object_id, 0))
+        if not runs or room < 0 or len(runs[-1]) == most:
+            runs.append([])
+            room = PORTION_BYTES - size
+        runs[-1].append(object_id)
+    return runs
 
 
 def lock(connection: Connection, read: Stored) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,6 +33,8 @@ class Segments:
                 file.writelines(packets)
                 file.flush()
                 os.fsync(file.fileno())
+                if sys.platform == "linux":  # few are read again, so leave the cache to the store
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             except OSError as error:
                 message = f"cannot keep packets in {self.folder}: {error.strerror}"
                 self.close()  # its end is now unknown, so it is never written again

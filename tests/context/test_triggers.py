@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from astropy.table import Table
 from mocpy import MOC
+from sqlalchemy import select
 
 from broker.context.skymaps import SkyMap
 from broker.pipeline import objects, reannotate, triggers
 from broker.simulate.packets import burst_packet, igwn_packet, voevent_packet, ztf_packet
+from broker.store.uploads import uploads
 from schemas.errors import InvalidInputError
 from schemas.sky import separation_arcsec, unit_vectors
 from tests.harness import feed
@@ -124,7 +126,9 @@ def test_a_burst_has_the_candidates_in_its_circle(broker, api):
 def test_only_the_objects_within_a_burst_are_looked_at_again(broker, monkeypatch):
     looked_at, real = [], reannotate.reannotate
     monkeypatch.setattr(
-        reannotate, "reannotate", lambda broker, ids: looked_at.extend(ids) or real(broker, ids)
+        reannotate,
+        "reannotate",
+        lambda broker, ids: looked_at.extend(sorted(ids)) or real(broker, ids),
     )
     feed(broker, *SOURCES)
     feed(broker, burst_packet(7, mjd=T0))
@@ -163,6 +167,8 @@ def test_a_linked_map_says_so_until_it_is_added(broker, api, workers):
     assert api.post("/v1/triggers/S251121a/skymap", content=b"<html>").status_code == 422
     reply = api.post("/v1/triggers/S251121a/skymap", content=gaussian_map(150, 20)).json()
     assert (reply["localisation"], reply["total"], reply["distance_mpc"]) == ("sky_map", 2, 102)
+    with broker.database.read() as connection:  # where no retention reaches
+        assert gaussian_map(150, 20) in connection.scalars(select(uploads.c.data)).all()
     feed(broker, linking(2))
     assert triggers.candidates(broker, "S251121a").localisation == "linked_map"
 

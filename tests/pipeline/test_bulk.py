@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from broker.pipeline import alerts
+from broker.pipeline import alerts, classify
 from broker.pipeline.intake import take_in_each
-from broker.simulate.packets import voevent_packet, ztf_packet
-from schemas.alerts import Packet
+from broker.simulate.packets import Measurement, voevent_packet, ztf_packet
+from broker.store import dossiers
+from schemas.alerts import POINT, Packet
 from schemas.errors import UnavailableError
+from tests.harness import feed, snapshot
 from workers.bulk import OWN_PROCESSES_FROM
 
 
@@ -46,3 +48,12 @@ def test_workers_import_nothing_from_the_users_folder(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["accepted"] == OWN_PROCESSES_FROM + 1000
     assert not (tmp_path / "imported").exists()
+
+
+def test_long_curves_are_classified_a_few_at_a_time(broker, monkeypatch):
+    history = [Measurement(60_990 + night) for night in range(9)]
+    sizes, real = [], classify.load
+    monkeypatch.setattr(dossiers, "PORTION_BYTES", 25 * POINT.itemsize)
+    monkeypatch.setattr(classify, "load", lambda b, ids: sizes.append(len(ids)) or real(b, ids))
+    feed(broker, *(ztf_packet(n, f"ZTF26a{n}", ra=n, history=history) for n in range(1, 6)))
+    assert (max(sizes), len(snapshot(broker)[0])) == (2, 5)

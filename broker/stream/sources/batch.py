@@ -6,7 +6,7 @@ from broker.stream.sources.source import Items
 from schemas.alerts import Packet, Rejection
 
 BATCH_PACKETS = 1000
-BATCH_BYTES = 32_000_000
+BATCH_BYTES = 64_000_000
 
 
 def next_batch(items: Iterator[Packet | Rejection]) -> Items:
