@@ -22,7 +22,14 @@ from broker.followup.options import merit_bound
 from broker.pipeline.annotate import context_version
 from broker.pipeline.broker import Broker
 from broker.pipeline.followup.entries import Asking, Weighed, weigh
-from broker.pipeline.followup.roll import OBSERVABLE, Roll, settled_by, stored_roll
+from broker.pipeline.followup.roll import (
+    OBSERVABLE,
+    ROWS_AT_ONCE,
+    Roll,
+    settled_by,
+    stored_roll,
+    stored_rolls,
+)
 from broker.store import bulk
 from broker.store.followup import Changes
 from broker.store.tables import objects
@@ -60,10 +67,10 @@ class Ceilings:
                 changed = changes.poll(connection)
                 wanted = bulk.among(connection, objects.c.id, changed)
                 self._unsettled -= changed
-            roll, unsettled = _rows(connection, asking, wanted)
-        self._raise(asking, roll)
-        self._unsettled |= unsettled
-        self.by_object.update(dict.fromkeys(sorted(unsettled), np.inf))
+            for roll, unsettled in _rows(connection, asking, wanted):
+                self._raise(asking, roll)
+                self._unsettled |= unsettled
+                self.by_object.update(dict.fromkeys(sorted(unsettled), np.inf))
         self._changes = changes
 
     def _raise(self, asking: Asking, roll: Roll) -> None:
@@ -105,20 +112,22 @@ def _recent(asking: Asking) -> ColumnElement[bool]:
 
 def _rows(
     connection: Connection, asking: Asking, wanted: ColumnElement[bool]
-) -> tuple[Roll, set[str]]:
+) -> Iterator[tuple[Roll, set[str]]]:
     """Of the objects that meet a condition, the rows that serve, and the ids of the others."""
     tree, horizon = asking.question.tree, asking.horizon_mjd
     if asking.known_mjd is None:
-        roll = stored_roll(connection, tree, wanted)
-        misdated = roll.facts["last_mjd"] > horizon
-        unsettled = {roll.ids[i] for i in np.flatnonzero(misdated).tolist()}
-        return roll.take(np.flatnonzero(~misdated)) if unsettled else roll, unsettled
+        for roll in stored_rolls(connection, tree, wanted):
+            misdated = roll.facts["last_mjd"] > horizon
+            unsettled = {roll.ids[i] for i in np.flatnonzero(misdated).tolist()}
+            yield roll.take(np.flatnonzero(~misdated)) if unsettled else roll, unsettled
+        return
     # What is retracted today may have stood then.
     existed = (objects.c.first_mjd <= horizon) & (OBSERVABLE | objects.c.retracted)
-    ids = set(connection.scalars(select(objects.c.id).where(wanted, existed)))
-    settled = settled_by(asking.broker, connection, ids, horizon)
-    roll = stored_roll(connection, tree, bulk.among(connection, objects.c.id, settled))
-    return roll, ids - settled
+    query = select(objects.c.id).where(wanted, existed).execution_options(yield_per=ROWS_AT_ONCE)
+    for ids in connection.scalars(query).partitions():
+        settled = settled_by(asking.broker, connection, ids, horizon)
+        roll = stored_roll(connection, tree, bulk.among(connection, objects.c.id, settled))
+        yield roll, set(ids) - settled
 
 
 _remembered: WeakKeyDictionary[Broker, OrderedDict[Hashable, Ceilings]] = WeakKeyDictionary()

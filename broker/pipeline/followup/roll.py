@@ -1,8 +1,8 @@
 """The objects that the queue considers, from their stored rows or as they stood in the past."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, select
@@ -21,6 +21,10 @@ from schemas.tree import ClassTree
 NUMBERS = ("ra", "dec", "first_mjd", "last_mjd", "last_mag", "n_positive", "anomaly")
 FACTS = np.dtype([*((name, "<f8") for name in NUMBERS), ("typed", "?")])
 OBSERVABLE = (objects.c.kind == Kind.OPTICAL.value) & ~objects.c.retracted
+_ROWS = select(
+    *objects.c[("id", "class_id", "label", "probabilities", "model_version", *NUMBERS)]
+).where(OBSERVABLE)
+ROWS_AT_ONCE = 10_000
 LOADED_AT_ONCE = 2048
 ANOMALY = "anomaly"
 """The score that every object's own row holds."""
@@ -64,9 +68,20 @@ def _is_typed(labels: list[str | None], tree: ClassTree) -> list[bool]:
 
 def stored_roll(connection: Connection, tree: ClassTree, wanted: ColumnElement[bool]) -> Roll:
     """The optical objects whose rows meet a condition."""
-    texts = ("id", "class_id", "label", "probabilities", "model_version")
-    query = select(*objects.c[(*texts, *NUMBERS)]).where(OBSERVABLE, wanted)
-    ids, classes, labels, values, versions, *numbers = bulk.columns_of(connection, query)
+    return _roll(connection, tree, bulk.columns_of(connection, _ROWS.where(wanted)))
+
+
+def stored_rolls(
+    connection: Connection, tree: ClassTree, wanted: ColumnElement[bool]
+) -> Iterator[Roll]:
+    """`stored_roll` in pieces, since a night's rows would not fit in memory together."""
+    query = _ROWS.where(wanted).execution_options(yield_per=ROWS_AT_ONCE)
+    for rows in connection.execute(query).partitions():
+        yield _roll(connection, tree, [list(column) for column in zip(*rows, strict=True)])
+
+
+def _roll(connection: Connection, tree: ClassTree, columns: list[list[Any]]) -> Roll:
+    ids, classes, labels, values, versions, *numbers = columns
     facts = np.empty(len(ids), FACTS)
     for name, column in zip(NUMBERS, numbers, strict=True):
         facts[name] = np.array(column, float)
