@@ -22,6 +22,8 @@ XML_DEPTH = 256
 """libxml2's own limit, which it enforces."""
 POINTS_PER_ALERT = 100_000
 """A year of a Rubin deep field is a few thousand."""
+POINTS_PER_OBJECT = 250_000
+"""In one light curve, from all its alerts. Ten years of a deep field are about 50,000."""
 POINTS_PER_PACKET = 2_000_000
 ALERTS_PER_PACKET = 200_000
 NOTICES_PER_PACKET = 1_000

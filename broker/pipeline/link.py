@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from broker.formats import limits
 from broker.objects.anchors import Anchors
 from broker.objects.current import current
 from broker.objects.dossier import Dossiers, merge
@@ -12,6 +13,7 @@ from broker.pipeline.topics import publish_objects
 from broker.store import anchors, bulk, dossiers, names, tables
 from broker.store.database import StaleReadError, retrying
 from schemas.alerts import AlertBatch
+from schemas.errors import TooLargeError
 
 
 def link(broker: Broker, alerts: AlertBatch) -> None:
@@ -60,6 +62,8 @@ def _merge(broker: Broker, alerts: AlertBatch, links: set[Link]) -> list[str]:
     merged = merge([(old.dossiers, of_old), (Dossiers.of(alerts), of_alerts)], len(found.ids))
     if len(places) < len(merged):
         merged = merged.take(np.array(places, int))
+    if merged.points.counts.max(initial=0) > limits.POINTS_PER_OBJECT:
+        raise TooLargeError(f"its object would have more than {limits.POINTS_PER_OBJECT} points")
     versions = np.zeros(len(found.ids), int)
     np.maximum.at(versions, of_old, np.array(old.versions, int))
     ids = [found.ids[place] for place in places]

@@ -4,7 +4,10 @@ import sys
 from pathlib import Path
 from random import Random
 
+import pytest
+
 from broker.formats.render import render_alerts
+from tests.formats.excesses import EXCESSES
 from tests.formats.fuzz import seeds
 from tests.formats.reading import alert, digest, read
 
@@ -27,15 +30,11 @@ def test_no_mutant_raises_or_harms_its_batch():
     assert 100 < accepted < 700
 
 
-def test_a_bomb_is_refused_within_the_memory_cap():
-    script = """
-import gzip, resource
-from tests.formats.reading import reason
-bomb = gzip.compress(bytes(2**24)) * 1024
-resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
-print(reason(bomb))
-"""
-    assert "larger than the limit of 128 MiB" in run_capped("-c", script)
+@pytest.mark.parametrize("name", EXCESSES)
+def test_a_packet_beyond_a_limit_is_refused_within_the_caps(tmp_path, name):
+    make, cause = EXCESSES[name]
+    (path := tmp_path / "packet").write_bytes(make())
+    assert cause in run_capped("-m", "tests.formats.excesses", path)
 
 
 def test_order_and_batch_mates_change_nothing():

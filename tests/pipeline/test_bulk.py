@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from broker.pipeline import alerts, classify
+from broker.formats import limits
+from broker.pipeline import alerts, classify, rejects
 from broker.pipeline.intake import take_in_each
 from broker.simulate.packets import Measurement, voevent_packet, ztf_packet
 from broker.store import dossiers
@@ -57,3 +58,13 @@ def test_long_curves_are_classified_a_few_at_a_time(broker, monkeypatch):
     monkeypatch.setattr(classify, "load", lambda b, ids: sizes.append(len(ids)) or real(b, ids))
     feed(broker, *(ztf_packet(n, f"ZTF26a{n}", ra=n, history=history) for n in range(1, 6)))
     assert (max(sizes), len(snapshot(broker)[0])) == (2, 5)
+
+
+def test_an_alert_that_would_overfill_its_curve_is_set_aside_alone(embedded, monkeypatch):
+    monkeypatch.setattr(limits, "POINTS_PER_OBJECT", 50)
+    history = [Measurement(60_900 + night) for night in range(49)]
+    feed(embedded, ztf_packet(1, history=history))
+    feed(embedded, ztf_packet(2, mjd=61_002), ztf_packet(3, "ZTF26other", ra=3))
+    (rejected,) = rejects.latest(embedded, 9)
+    assert (rejected.origin, "more than 50 points" in rejected.reason) == ("alert 2", True)
+    assert [row["n_alerts"] for row in snapshot(embedded)[0].values()] == [1, 1]
