@@ -15,7 +15,10 @@ SPELLINGS = {
     "hourangle": r"h|hr|hours?|hourangle",
     "nJy": r"njy",
     "uJy": r"[uµμ]jy|microjy",
+    "mJy": r"(?!(?-i:MJy))mjy|millijy",
     "Jy": r"jy",
+    "Mpc": r"mpc",
+    "Gpc": r"gpc",
 }
 """What people write for a unit, in any case, beside astropy's own names."""
 
@@ -36,6 +39,8 @@ def factor_to(field: pa.Field, unit: str) -> float | None:
 
     # VizieR writes a logarithm's unit in brackets, and a factor with no space: [0.1arcmin].
     parsed = units.Unit(stated.strip("[]"), parse_strict="silent")
+    if isinstance(parsed, units.UnrecognizedUnit):
+        parsed = units.Unit(stated.strip("[]").lower(), parse_strict="silent")
     if isinstance(parsed, units.UnrecognizedUnit) or parsed.physical_type == "dimensionless":
         return None
     if stated.startswith("[") or not parsed.is_equivalent(unit):

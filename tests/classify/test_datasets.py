@@ -31,6 +31,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace("err\n", "err\n,d,,mag,mag\n"),
         "JD,Date,band,mag,mag_err\n2460000.75,2023-02-25,g,20,0.1\n2460003,2023-02-27,r,17.5,0.1\n",
         "mjd,band,flux (µJy),flux_err\n60000.25,g,36.3078,3.344\n60002.5,r,363.078,33.44\n",
+        "mjd,band,flux (MJY),flux_err\n60000.25,g,.0363078,.003344\n60002.5,r,.363078,.03344\n",
         "mjd,band,flux,flux_err,zp\n60000.25,g,100,9.21,25\n60002.5,r,1000,92.1,25\n",
     ],
 )

@@ -94,17 +94,22 @@ def _signs(table: pa.Table) -> IntArray:
     return np.array([meanings[key] for key in keys], np.int8)[which]
 
 
+def _njy_per_unit(field: pa.Field) -> float | None:
+    """None for a unit such as counts, which says nothing that the zero point does not."""
+    if not (unit := declared(field)).casefold().endswith("jy"):
+        return None
+    if factor := factor_to(field, "nJy"):
+        return factor
+    raise InvalidInputError(f"column {field.name}: the unit {unit} is unknown", field.name)
+
+
 def _fluxes(table: pa.Table, name: str, points: Records, zeropoint: float | None) -> None:
     usual = SNANA_ZEROPOINT if name.casefold() == "fluxcal" else NJY_ZEROPOINT
     stated = optional_numbers(table, ("zeropoint", "zp"))
     zeropoints = np.nan_to_num(stated, nan=usual if zeropoint is None else zeropoint)
     scale = 10 ** (0.4 * (NJY_ZEROPOINT - zeropoints))
     error = require_column(table, FLUX_ERR_NAMES)
-    # A unit such as counts says nothing that the zero point does not.
-    njy = [
-        factor_to(field, "nJy") if declared(field).casefold().endswith("jy") else None
-        for field in (table.field(name), table.field(error))
-    ]
+    njy = [_njy_per_unit(table.field(column)) for column in (name, error)]
     points["flux_njy"] = (njy[0] or scale) * numbers(table, name)
     points["flux_err_njy"] = (njy[1] or njy[0] or scale) * numbers(table, error)
     points["origin"] = Origin.FORCED
