@@ -15,9 +15,11 @@ from broker.pipeline.followup.claims import claim
 from broker.pipeline.followup.entries import weigh
 from broker.pipeline.followup.plan import plan
 from broker.pipeline.followup.queue import ask, queue
+from broker.pipeline.link import link
 from broker.simulate.packets import burst_packet, voevent_packet, ztf_packet
 from broker.store.followup import Changes
 from broker.store.tables import revisions
+from schemas.alerts import Packet
 from schemas.followup import ClaimRequest, PlanQuery, QueueQuery
 from schemas.reports import Measurement
 from schemas.times import from_mjd, now_mjd, to_mjd
@@ -112,6 +114,14 @@ def test_a_past_queue_uses_only_what_was_known(embedded):
     settle(embedded)
     assert queue(embedded, QueueQuery(at=T0 + 0.5)).data == then != []
     assert listed(embedded, at=T0 - 0.5) == set()
+
+
+def test_a_past_queue_ignores_an_alert_that_awaits_the_classifier(embedded):
+    feed(embedded, supernova(0, T0))
+    before = queue(embedded, QueueQuery(at=T0 + 0.5)).data
+    later = Packet(supernova(0, T0 + 20, ra=midnight_ra(T0), serial=1), "")
+    link(embedded, embedded.reader.read([later]).alerts)
+    assert queue(embedded, QueueQuery(at=T0 + 0.5)).data == before != []
 
 
 def test_a_past_ranking_equals_classifying_everything_again(broker, monkeypatch):

@@ -30,7 +30,7 @@ from broker.pipeline.followup.roll import (
     stored_roll,
     stored_rolls,
 )
-from broker.store import bulk
+from broker.store import bulk, tables
 from broker.store.followup import Changes
 from broker.store.tables import objects
 from schemas.followup import Entry, Observation
@@ -65,6 +65,8 @@ class Ceilings:
                 self._unsettled = set()
             else:
                 changed = changes.poll(connection)
+                if asking.known_mjd is not None:  # their curves have grown, and their rows not yet
+                    changed.update(connection.scalars(select(tables.changes.c.object_id)))
                 wanted = bulk.among(connection, objects.c.id, changed)
                 self._unsettled -= changed
             for roll, unsettled in _rows(connection, asking, wanted):
