@@ -33,15 +33,17 @@ def take_in_all(broker: Broker, items: Sequence[Packet | Rejection]) -> list[Rec
     receipts: list[Receipt] = []
     check = partial(probe, broker, "ingest")
 
+    def vet(receipt: Receipt) -> None:
+        # The reader itself turns an error that it did not foresee into a rejection.
+        if any(UNFORESEEN_REASON in rejection.reason for rejection in receipt.rejections):
+            check()
+
     def attempt(some: Sequence[Packet | Rejection]) -> None:
-        receipts.append(take_in(broker, some))
+        receipts.append(take_in(broker, some, vet=vet))
 
     def give_up(item: Packet | Rejection, error: Exception) -> None:
         packet = item if isinstance(item, Packet) else item.packet
         attempt([Rejection(packet, f"intake failed: {error!r}")])
 
     isolating(items, attempt, give_up, check)
-    # The reader itself turns an error that it did not foresee into a rejection.
-    if any(UNFORESEEN_REASON in r.reason for receipt in receipts for r in receipt.rejections):
-        check()
     return receipts

@@ -1,6 +1,6 @@
 """The one way in: parse packets, keep their bytes, and hand the alerts to the pipeline."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -37,12 +37,20 @@ class Receipt:
         )
 
 
-def take_in(broker: Broker, items: Sequence[Packet | Rejection], *, again: bool = False) -> Receipt:
+def take_in(
+    broker: Broker,
+    items: Sequence[Packet | Rejection],
+    *,
+    again: bool = False,
+    vet: Callable[[Receipt], None] = lambda _: None,
+) -> Receipt:
     """Return once all is durable. After a crash midway, the same call finishes the job.
 
-    With `again`, alerts that are already stored go through the later stages once more.
+    With `again`, alerts that are already stored go through the later stages once more. `vet` sees
+    the receipt before anything is stored, and may raise.
     """
     batch = _Batch(broker, items)
+    vet(batch.receipt)
     return batch.hand_on(batch.archive(), again=again)
 
 
@@ -104,7 +112,7 @@ class _Batch:
             seen_ids.add(header.id)
 
         self.identities = [(alerts.headers[i].id, digests[i]) for i in new]
-        self._broker, self._receipt = broker, receipt
+        self._broker, self.receipt = broker, receipt
         self._alerts, self._new, self._usable = alerts, np.array(new, int), np.array(usable, int)
         self._holders = [holders[i] for i in new]
         self._unkept = {holder: packets[holder].data for holder in self._holders}
@@ -118,7 +126,7 @@ class _Batch:
 
     def hand_on(self, references: Sequence[str], *, again: bool = False) -> Receipt:
         """Keep the rejections, publish the new alerts, and register them."""
-        broker, receipt, fresh = self._broker, self._receipt, self._alerts.take(self._new)
+        broker, receipt, fresh = self._broker, self.receipt, self._alerts.take(self._new)
         rejects.keep(broker, receipt.rejections)
         publish_alerts(broker.log, _actionable(self._alerts.take(self._usable) if again else fresh))
 

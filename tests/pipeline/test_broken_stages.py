@@ -51,6 +51,7 @@ def test_broken_intake_gives_its_batch_back(embedded, monkeypatch):
     monkeypatch.setattr(reader, "_content", fails)
     with pytest.raises(BrokenStageError):
         take_in_all(embedded, PACKETS)
+    assert rejects.latest(embedded, 9) == []
 
 
 @pytest.mark.parametrize(("module", "step"), [(link, "annotate"), (classify, "load")])
