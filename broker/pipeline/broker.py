@@ -29,7 +29,7 @@ class Broker:
     """
 
     def __init__(self, home: Path) -> None:
-        gc.set_threshold(GC_ALLOCATIONS)
+        gc.set_threshold(max(GC_ALLOCATIONS, gc.get_threshold()[0]))
         self.home = home.expanduser().absolute()
         try:
             self.home.mkdir(0o700, parents=True, exist_ok=True)  # the store holds secrets

@@ -24,6 +24,7 @@ from broker.store.bulk import among
 from schemas.alerts import Packet
 from schemas.backfill import History
 from schemas.errors import UnavailableError
+from schemas.text import printable
 from schemas.times import SECONDS_PER_DAY, now_mjd
 
 FIRST_RETRY_S, LAST_RETRY_S = 30.0, 3600.0
@@ -43,7 +44,7 @@ def _attempt(broker: Broker, key: str, size: int, ask: Callable[[list[str]], Non
         if due:
             ask(list(due))
     except UnavailableError as error:
-        failure = "".join(filter(str.isprintable, str(error)))  # it may quote the reply
+        failure = printable(str(error))  # it may quote the reply
         failed = [
             {
                 "id": object_id,
