@@ -12,7 +12,7 @@ from broker.pipeline.sole import try_sole
 from broker.pipeline.topics import STAGES
 from broker.stream.sources.batch import next_batch
 from schemas.alerts import Packet, Rejection
-from workers.processes import children
+from workers.children import children
 from workers.settle import settle
 
 OWN_PROCESSES_FROM = 2000

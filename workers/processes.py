@@ -1,16 +1,12 @@
-"""Running workers: as threads of this process, or as child processes that die with it."""
+"""Running workers as threads of this process."""
 
-import multiprocessing
-import os
 import signal
-import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from importlib import import_module
-from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
 
 from broker.pipeline.broker import Broker
 from schemas.errors import UnavailableError
@@ -28,13 +24,6 @@ PROCESSES = (
 The relay has its own: beside a busy thread it waits for the interpreter after every query.
 """
 WORKERS = tuple(name for names in PROCESSES for name in names)
-DRAIN_S = 20.0
-NICENESS = 5
-"""Beside a server, workers give way to its answers, which are brief and which someone waits for."""
-
-# The system libraries of macOS do not survive a fork.
-_CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-_CONTEXT.set_forkserver_preload(["workers.preload"])
 
 
 def opener(name: str) -> loop.Opener:
@@ -43,16 +32,19 @@ def opener(name: str) -> loop.Opener:
     return open_stage
 
 
-def work(home: Path, names: Sequence[str]) -> None:
-    """Run workers until SIGTERM or SIGINT, and finish the batches in hand."""
-    logs.configure()
+@cache
+def stop_on_signal() -> threading.Event:
+    """What SIGTERM and SIGINT set from now on, in this process and in any that it forks."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    if parent := multiprocessing.parent_process():
-        os.nice(NICENESS)
-        threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    return stop
 
+
+def work(home: Path, names: Sequence[str]) -> None:
+    """Run workers until SIGTERM or SIGINT, and finish the batches in hand."""
+    logs.configure()
+    stop = stop_on_signal()
     with Broker(home) as broker:
         with suppress(UnavailableError):  # an outage is waited out; a wrong setting is not
             _ = broker.database
@@ -64,40 +56,3 @@ def work(home: Path, names: Sequence[str]) -> None:
             thread.start()
         for thread in threads:
             thread.join()
-
-
-def _die_with(parent: BaseProcess) -> None:
-    parent.join()
-    os._exit(1)
-
-
-@contextmanager
-def children(home: Path, processes: Sequence[Sequence[str]] = PROCESSES) -> Iterator[None]:
-    """Keep workers running in processes of their own, restarting any that dies."""
-
-    def supervise() -> None:
-        while not stop.is_set():
-            for place, names in enumerate(processes):
-                if place not in running or not running[place].is_alive():
-                    process = _CONTEXT.Process(target=work, args=(home, names), daemon=True)
-                    with suppress(OSError, EOFError):  # their common parent died; try again
-                        process.start()
-                        running[place] = process
-            stop.wait(1)
-
-    # Or that parent would import a `schemas.py` from the user's folder in the place of ours.
-    os.environ["PYTHONSAFEPATH"] = "1"
-    stop = threading.Event()
-    running: dict[int, BaseProcess] = {}
-    supervisor = threading.Thread(target=supervise, daemon=True)
-    supervisor.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        supervisor.join()
-        for process in running.values():
-            process.terminate()
-        for process in running.values():
-            process.join(DRAIN_S)
-            process.kill()

@@ -20,7 +20,7 @@ from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
 from tocsin.cli.output import remark
 from tocsin.cli.served import serving
 from workers import logs
-from workers.processes import children
+from workers.children import children
 
 app = new_app()
 

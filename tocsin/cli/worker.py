@@ -6,7 +6,8 @@ import typer
 
 from schemas.errors import InvalidInputError
 from tocsin.cli.options import DEFAULT_HOME, HomeOption, new_app
-from workers.processes import PROCESSES, WORKERS, children, work
+from workers.children import children
+from workers.processes import PROCESSES, WORKERS, work
 
 app = new_app()
 
