@@ -124,7 +124,7 @@ def main():
             fill(broker, server, folder, options.objects, seed - 1)
             if options.fill_only:
                 return
-            queries(broker, 30, seed)
+            queries(broker, 45, seed)
             full = throughput(
                 broker, folder, "ztf", 15_000, f"With {count(broker):,} objects", 3, seed + 1
             )

@@ -3,16 +3,17 @@
     python -m benchmarks.sizing
 
 One of each worker runs on a Kafka and a PostgreSQL of the benchmark's own. Packets, with cutouts,
-wait in `tocsin.raw` as a backlog or arrive at Rubin's steady rate. Needs Linux's /proc.
+wait in `tocsin.raw` as a backlog or arrive at Rubin's steady rate.
 """
 
 import argparse
-import os
 import signal
 import time
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
+
+import psutil
 
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.drills import send
@@ -23,21 +24,19 @@ PUBLISH_AT_ONCE = 50
 
 
 def cpu_seconds(deployment: Deployment) -> Counter[str]:
-    """What each process has used so far, with its children."""
+    """What each process has used so far, with its descendants."""
     services = deployment.folder / "services"
     roots = {workers[0].pid: name for name, workers in deployment.workers.items()}
     roots[int((services / "kafka" / "pid").read_text())] = "Kafka"
     postmaster = (services / "postgres" / "data" / "postmaster.pid").read_text()
     roots[int(postmaster.split()[0])] = "PostgreSQL"
-    ticks: Counter[str] = Counter(dict.fromkeys(roots.values(), 0))
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = path.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        if name := roots.get(int(path.parent.name)) or roots.get(int(fields[1])):
-            ticks[name] += sum(map(int, fields[11:15]))
-    return Counter({name: used / os.sysconf("SC_CLK_TCK") for name, used in ticks.items()})
+    used: Counter[str] = Counter(dict.fromkeys(roots.values(), 0))
+    for pid, name in roots.items():
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                used[name] += sum(process.cpu_times()[:4])
+    return used
 
 
 def measure(deployment: Deployment, packets: Sequence[bytes], *, steady: bool) -> dict[str, float]:
