@@ -71,10 +71,10 @@ def test_a_file_is_read_again_unless_it_was_acknowledged(broker, tmp_path):
 
 
 def test_a_packet_that_breaks_intake_blocks_no_other(tmp_path, monkeypatch):
-    def take_in(broker, items, real=ingest.take_in):
+    def take_in(broker, items, real=ingest.take_in, **options):
         if any(getattr(item, "data", None) == alert(2) for item in items):
             raise ZeroDivisionError
-        return real(broker, items)
+        return real(broker, items, **options)
 
     monkeypatch.setattr(ingest, "take_in", take_in)
     (tmp_path / "inbox").mkdir()
