@@ -127,7 +127,6 @@ def _within(connection: Connection, changed: list[Localisation]) -> Iterator[str
         objects.c.first_mjd.between(start, max(times) + LONGEST_WINDOW_DAYS),
         objects.c.kind == Kind.OPTICAL.value,
     )
-    for rows in connection.execute(query.execution_options(yield_per=5 * BATCH)).partitions():
-        ids, *numbers = zip(*rows, strict=True)
+    for ids, *numbers in bulk.columns_in_pieces(connection, query, 5 * BATCH):
         sources = coinciding(changed, regions, *np.array(numbers, float))[1]
         yield from (ids[i] for i in np.unique(sources).tolist())

@@ -1,6 +1,6 @@
 """Many rows or keys in one statement, by each database's fastest path."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -37,6 +37,14 @@ def columns_of(connection: Connection, query: Select[Any]) -> list[list[Any]]:
     return [list(column) for column in zip(*rows, strict=True)] or [
         [] for _ in query.selected_columns
     ]
+
+
+def columns_in_pieces(
+    connection: Connection, query: Select[Any], most: int
+) -> Iterator[list[list[Any]]]:
+    """`columns_of` a result too large to hold, at most so many rows at a time."""
+    for rows in connection.execute(query.execution_options(yield_per=most)).partitions():
+        yield [list(column) for column in zip(*rows, strict=True)]
 
 
 def insert(

@@ -125,8 +125,8 @@ def _rows(
         return
     # What is retracted today may have stood then.
     existed = (objects.c.first_mjd <= horizon) & (OBSERVABLE | objects.c.retracted)
-    query = select(objects.c.id).where(wanted, existed).execution_options(yield_per=ROWS_AT_ONCE)
-    for ids in connection.scalars(query).partitions():
+    query = select(objects.c.id).where(wanted, existed)
+    for (ids,) in bulk.columns_in_pieces(connection, query, ROWS_AT_ONCE):
         settled = settled_by(asking.broker, connection, ids, horizon)
         roll = stored_roll(connection, tree, bulk.among(connection, objects.c.id, settled))
         yield roll, set(ids) - settled

@@ -75,9 +75,8 @@ def stored_rolls(
     connection: Connection, tree: ClassTree, wanted: ColumnElement[bool]
 ) -> Iterator[Roll]:
     """`stored_roll` in pieces, since a night's rows would not fit in memory together."""
-    query = _ROWS.where(wanted).execution_options(yield_per=ROWS_AT_ONCE)
-    for rows in connection.execute(query).partitions():
-        yield _roll(connection, tree, [list(column) for column in zip(*rows, strict=True)])
+    for columns in bulk.columns_in_pieces(connection, _ROWS.where(wanted), ROWS_AT_ONCE):
+        yield _roll(connection, tree, columns)
 
 
 def _roll(connection: Connection, tree: ClassTree, columns: list[list[Any]]) -> Roll:
@@ -103,9 +102,9 @@ def settled_by(
         files.context_version == context_version(broker),
         objects.c.id.not_in(select(tables.changes.c.object_id)),
     )
-    ids, settled = connection.scalars(query).all(), set[str]()
-    for start in range(0, len(ids), LOADED_AT_ONCE):
-        stored = dossiers.load(connection, ids[start : start + LOADED_AT_ONCE])
+    settled = set[str]()
+    for ids in dossiers.portions(connection, connection.scalars(query).all(), LOADED_AT_ONCE):
+        stored = dossiers.load(connection, ids)
         sightings = stored.dossiers.sightings
         later = sightings.where(~(sightings.rows["issued_mjd"] <= mjd)).counts
         # The name server's types and redshifts have dates of their own.
