@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import msgspec
 import numpy as np
 
-from schemas.arrays import BoolArray, Fields, IntArray, Ragged, Records, blank, join, take
+from schemas.arrays import BoolArray, IntArray, Ragged, Records, blank, join, take
 
 Role = Literal["observation", "prediction", "utility", "test"]
 Cite = Literal["followup", "supersedes", "retraction"]
@@ -64,9 +64,12 @@ class PointFlag(IntFlag):
     """A known asteroid was there, and about that bright: the light is not the object's."""
 
 
-def is_spoiled(points: Records | Fields) -> BoolArray:
+_SPOILING = np.uint8(~PointFlag.DIPOLE)
+
+
+def is_spoiled(points: Records) -> BoolArray:
     """Which `POINT`s are neither detections nor limits. Real variables often show as dipoles."""
-    spoiled: BoolArray = points["flags"] & np.uint8(~PointFlag.DIPOLE) != 0
+    spoiled: BoolArray = points["flags"] & _SPOILING != 0
     return spoiled
 
 
@@ -140,6 +143,28 @@ POINT = np.dtype(
     ]
 )
 """One detection, upper limit or forced measurement."""
+
+NAMES_AS_NUMBERS = np.dtype(
+    [(name, "<u8" if code == "|S8" else code) for name, code, *_ in POINT.descr]
+)
+"""`POINT`, with each name of eight letters as its `name_number`."""
+
+
+def name_number(name: bytes) -> int:
+    """A survey or band as the integer that it is stored as, which compares much faster."""
+    return int.from_bytes(name, "little")
+
+
+def for_loops(points: Records) -> Records:
+    """`POINT`s as compiled loops read them. Each is compiled anew for any other kind of array."""
+    rows = np.ascontiguousarray(points).view(NAMES_AS_NUMBERS)
+    rows.flags.writeable = False
+    return rows
+
+
+def is_detection(points: Records) -> BoolArray:
+    """Which `POINT`s the survey itself detected, spoiled or not."""
+    return np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED.value)
 
 
 class Citation(msgspec.Struct, frozen=True, array_like=True):

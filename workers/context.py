@@ -15,7 +15,7 @@ from workers.runtime.loop import Stage, TopicStage, isolating
 from workers.runtime.poison import decoded
 from workers.runtime.probe import probe
 
-BATCH_BYTES = 24_000_000
+BATCH_BYTES = 12_000_000
 BATCH_ALERTS = 2000
 
 

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from broker.classify.features.curves import SAME_SOURCE_ARCSEC, count_in
+from broker.classify.features.curves import SAME_SOURCE_ARCSEC
 from broker.classify.features.inputs import TABLES, Inputs
 from broker.classify.features.kernels import NIGHT_DAYS
 from broker.context.crossmatch.brightness import beside_galaxy
-from schemas.alerts import Origin, PointFlag
-from schemas.arrays import BoolArray, FloatArray, IntArray, Records
+from broker.ml.compiling import kernel
+from schemas.alerts import PointFlag, for_loops, is_detection
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records, fields, take
 
 VISIT_DAYS = 0.005
 """Seven minutes, in which a main-belt asteroid moves further than a match's radius."""
@@ -18,6 +19,11 @@ STRAY_DETECTIONS, UNRELATED_DAYS = 2, 60.0
 """So many earlier detections at one spot may be chance; so long before, they mean nothing."""
 BRIGHT_ENOUGH = 0.2
 """A source with this share of a detection's flux can cause it by varying or subtracting badly."""
+_READ = (
+    *("survey", "sign", "mag", "flux_njy", "flux_err_njy", "template_flux_njy", "flags"),
+    *("ref_mag", "ref_dist_arcsec", "reliability", "rb", "extendedness"),
+)
+_ASTEROID = PointFlag.ASTEROID.value
 
 
 class Visits(IntEnum):
@@ -39,35 +45,62 @@ class Place(IntEnum):
     UNKNOWN = 3
 
 
+_is_detection = kernel(is_detection)
+
+
+@kernel
+def _detections(points: Records, offsets: IntArray) -> tuple[IntArray, IntArray]:
+    """The rows of the detections that count, and where each object's begin among them."""
+    rows, edges = np.empty(len(points) + 1, np.int64), np.zeros(len(offsets), np.int64)
+    for n in range(len(offsets) - 1):
+        size = edges[n]
+        for left_out in (_ASTEROID, 0):
+            for i in range(offsets[n], offsets[n + 1] if size == edges[n] else 0):
+                rows[size] = i
+                size += _is_detection(points[i]) & (points[i].flags & left_out == 0)
+        edges[n + 1] = size
+    return rows[: edges[-1]], edges
+
+
+@kernel
+def _totals(values: FloatArray, edges: IntArray) -> FloatArray:
+    totals = np.empty(len(edges) - 1)
+    for n in range(len(totals)):
+        total = 0.0
+        for value in values[edges[n] : edges[n + 1]]:
+            total += 0.0 if np.isnan(value) else value
+        totals[n] = total
+    return totals
+
+
 class Circumstances:
     """What several flags read of a batch, worked out once."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.records = inputs, inputs.records
         curves = inputs.evidence.curves
-        self._points = points = inputs.points
-        detected = np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED)
-        if (passing := points["flags"] & np.uint8(PointFlag.ASTEROID) > 0).any():
-            others = count_in(detected & ~passing, curves.offsets) > 0
-            detected &= ~(passing & np.repeat(others, curves.counts))
-        self._rows = np.flatnonzero(detected)
-        self.counts = count_in(detected, curves.offsets)
+        self._rows, self._edges = _detections(for_loops(curves.rows), curves.offsets)
+        self._detections = fields(take(curves.rows, self._rows), _READ)
+        self.counts = np.diff(self._edges)
         """Each object's detections, spoiled ones included, but for an asteroid that only passed."""
-        self.owners = np.repeat(np.arange(len(inputs)), self.counts)
 
     def detected(self, name: str) -> Records:
-        """One field of every detection; `owners` says whose."""
-        return self._points[name][self._rows]
+        """One field of every detection."""
+        return self._detections[name]
+
+    def spread(self, values: Records) -> Records:
+        """For each detection, its object's value."""
+        return values.repeat(self.counts)
 
     def total(self, values: FloatArray | BoolArray) -> FloatArray:
-        """Each object's sum of a number for each detection."""
-        return np.bincount(self.owners, values, len(self.inputs)).astype(float)
+        """Each object's sum of a number for each detection, of which NaN adds nothing."""
+        return _totals(values.astype(float, copy=False), self._edges)
 
     def latest(self, name: str) -> FloatArray:
         """A number of each object's last detection; NaN if it has none."""
         values = np.full(len(self.inputs), np.nan)
         seen = self.counts > 0
-        values[seen] = self._points[name][self._rows[np.cumsum(self.counts)[seen] - 1]]
+        values[seen] = self._detections[name][self._edges[1:][seen] - 1]
         return values
 
     @cached_property

@@ -134,7 +134,7 @@ def _over_template_mag(found: Circumstances) -> FloatArray:
     # A red star is far brighter in some bands, so each point's own reference counts too.
     beneath = found.detected("ref_dist_arcsec") < SAME_SOURCE_ARCSEC
     own = np.where(beneath, found.detected("ref_mag"), np.nan)
-    listed = np.fmin(found.under_mag[found.owners], own) - found.detected("mag")
+    listed = np.fmin(found.spread(found.under_mag), own) - found.detected("mag")
     return np.where(np.isnan(over) & (found.detected("sign") > 0), listed, over)
 
 
@@ -159,7 +159,7 @@ def _counterpart_arcsec(found: Circumstances) -> FloatArray:
     """
     each = found.detected("ref_dist_arcsec")
     with np.errstate(invalid="ignore"):
-        mean = found.total(np.nan_to_num(each)) / found.total(np.isfinite(each))
+        mean = found.total(each) / found.total(np.isfinite(each))
     nearest, others = found.nearest_arcsec, np.fmin(mean, found.records["neargaia"])
     return np.where(others < nearest, others, nearest)
 

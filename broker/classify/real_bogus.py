@@ -3,9 +3,11 @@
 import numpy as np
 
 from broker.classify.circumstances import Circumstances, Place
+from broker.classify.features.curves import among
 from broker.classify.features.inputs import Has
 from broker.classify.stream_rates import RATES
 from broker.context.crossmatch.brightness import STAR_SCORE, beside_galaxy
+from broker.ml.compiling import kernel
 from broker.surveys.fluxes import DETECTION_SIGMA
 from schemas.alerts import PointFlag
 from schemas.arrays import BoolArray, FloatArray
@@ -45,18 +47,37 @@ def log_odds(score: FloatArray) -> FloatArray:
     return np.asarray(np.log(clipped / (1 - clipped)))
 
 
+_PLANES = np.array(
+    [
+        [(*RATES.scores[name][place], 0)[:3] for name in ("rb", "drb", "both")]
+        for place in ("isolated", "on_source")
+    ]
+)
+"""By place and by the scores at hand: the intercept, and the slope in each score's log odds."""
+
+
 def _scored(deep: FloatArray, forest: FloatArray, ztf: BoolArray, on: BoolArray) -> FloatArray:
     """Each detection's log ratio, by whichever scores it has; NaN if it has none."""
+    return _fitted(log_odds(deep), log_odds(forest), ztf, on, _PLANES)
 
-    def fitted(name: str, *scores: FloatArray) -> FloatArray:
-        planes = (RATES.scores[name][place] for place in ("on_source", "isolated"))
-        return np.where(on, *(a + sum(map(np.multiply, slopes, scores)) for a, *slopes in planes))
 
-    x, y = log_odds(deep), log_odds(forest)
-    by_ztf = np.where(np.isnan(y), fitted("drb", x), fitted("both", x, y))
-    # Any other survey's score is taken at its word, as a probability at even odds.
-    ratio = np.where(np.isnan(x), fitted("rb", y), np.where(ztf, by_ztf, -x))
-    return np.asarray(ratio.clip(*LOG_RATIO_RANGE))
+@kernel
+def _fitted(
+    deep: FloatArray, forest: FloatArray, ztf: BoolArray, on: BoolArray, planes: FloatArray
+) -> FloatArray:
+    ratios = np.empty(len(deep))
+    for i in range(len(deep)):
+        x, y, place = deep[i], forest[i], int(on[i])
+        if np.isnan(x):
+            ratio = planes[place, 0, 0] + planes[place, 0, 1] * y
+        elif not ztf[i]:  # any other survey's is taken at its word, as a probability at even odds
+            ratio = -x
+        elif np.isnan(y):
+            ratio = planes[place, 1, 0] + planes[place, 1, 1] * x
+        else:
+            ratio = planes[place, 2, 0] + planes[place, 2, 1] * x + planes[place, 2, 2] * y
+        ratios[i] = np.minimum(np.maximum(ratio, LOG_RATIO_RANGE[0]), LOG_RATIO_RANGE[1])
+    return ratios
 
 
 def _lead_score(found: Circumstances) -> FloatArray:
@@ -73,14 +94,14 @@ def by_scores(found: Circumstances) -> FloatArray:
     on = (found.place == Place.ON_SOURCE) & ~galaxy
     deep, in_packet = found.detected("reliability"), np.isfinite(records["ndethist"])
     each = _scored(
-        np.where(in_packet[found.owners], np.maximum(deep, SCORE_FLOOR), deep),
+        np.where(found.spread(in_packet), np.maximum(deep, SCORE_FLOOR), deep),
         found.detected("rb"),
-        found.detected("survey") == b"ztf",
-        on[found.owners],
+        among(found.detected("survey"), (b"ztf",)),
+        found.spread(on),
     )
     scores = found.total(np.isfinite(each))
     lead = np.nan_to_num(_scored(_lead_score(found), records["rb"], ztf, on))
-    total = np.where(scores > 0, found.total(np.nan_to_num(each)), lead)
+    total = np.where(scores > 0, found.total(each), lead)
     mean = total / np.maximum(scores, np.where(total > 0, found.counts.clip(1, FEWEST_SCORES), 1))
     repeats = np.log(np.maximum(inputs.detections, 1))
     # A star leaves a residual every night, but artifacts seldom return to empty sky for long.
@@ -129,9 +150,9 @@ def by_defects(found: Circumstances) -> FloatArray:
     extendedness = found.detected("extendedness").astype(float)
     flux, error = found.detected("flux_njy"), found.detected("flux_err_njy")
     bright = np.abs(flux) > EXTENDED_UP_TO_SIGMA * error
-    shape = np.where(bright, 0, np.nan_to_num(EXTENDED[0] + EXTENDED[1] * extendedness))
-    each = _DEFECT_RATIOS[found.detected("flags")] + shape
-    return np.asarray(found.total(each) / np.maximum(found.counts, 1))
+    shape = np.where(bright, 0, EXTENDED[0] + EXTENDED[1] * extendedness)
+    total = found.total(_DEFECT_RATIOS[found.detected("flags")]) + found.total(shape)
+    return np.asarray(total / np.maximum(found.counts, 1))
 
 
 def defect_words(found: Circumstances) -> str:

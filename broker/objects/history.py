@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from broker.surveys import SURVEYS
-from schemas.alerts import AlertBatch, Header
+from schemas.alerts import NAMES_AS_NUMBERS, AlertBatch, Header, for_loops
 from schemas.arrays import BoolArray, IntArray, Ragged, Records, join, take
 from schemas.times import SECONDS_PER_DAY
 
@@ -112,14 +112,12 @@ def best_points(points: Records, owners: IntArray, size: int, apart: IntArray) -
     """
     if not len(points):
         return Ragged.from_counts(points, np.zeros(size, int))
-    from broker.objects.kernels import NAMES_AS_NUMBERS, winners
+    from broker.objects.kernels import winners
 
     second = np.rint(points["mjd"] * SECONDS_PER_DAY).clip(0, 2**_SECOND_BITS - 1)
     exposure = (owners.astype(np.int64, copy=False) << _SECOND_BITS) | second.astype(np.int64)
     order, kept = np.argsort(exposure, kind="stable"), np.empty(len(points), points.dtype)
-    given, room = points.view(NAMES_AS_NUMBERS), kept.view(NAMES_AS_NUMBERS)
-    given.flags.writeable = False  # or Numba would compile the loop for each case
-    count = winners(given, apart, exposure, order, room)
+    count = winners(for_loops(points), apart, exposure, order, kept.view(NAMES_AS_NUMBERS))
     return Ragged(kept[:count], np.searchsorted(owners[order[:count]], np.arange(size + 1)))
 
 

@@ -5,13 +5,9 @@ from typing import Any
 import numpy as np
 
 from broker.ml.compiling import kernel
-from schemas.alerts import POINT, Origin
+from schemas.alerts import Origin
 from schemas.arrays import IntArray, Records
 
-NAMES_AS_NUMBERS = np.dtype(
-    [(name, "<u8" if code == "|S8" else code) for name, code, *_ in POINT.descr]
-)
-"""`POINT`, with each name of eight letters as a number."""
 _FORCED = int(Origin.FORCED)
 
 

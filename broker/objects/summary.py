@@ -1,10 +1,13 @@
 """The few numbers by which an object is listed, searched and filtered."""
 
+from typing import Any
+
 import numpy as np
 
+from broker.ml.loops import Loop
 from broker.objects.current import Current
-from schemas.alerts import Origin, is_spoiled
-from schemas.arrays import BoolArray, FloatArray, IntArray, Records, blank, fields
+from schemas.alerts import Origin, for_loops, is_detection, is_spoiled
+from schemas.arrays import FloatArray, IntArray, Records, blank, take
 from schemas.objects import SUMMARY
 
 SAME_NIGHT_DAYS = 0.5
@@ -19,67 +22,74 @@ def summarise(objects: Current) -> Records:
     summaries["retracted"] = objects.n_alerts == 0
     summaries["n_alerts"] = objects.n_alerts
 
-    points = fields(objects.curves.rows, ("mjd", "mag", "origin", "flags", "sign", "band"))
-    offsets, counts = objects.curves.offsets, objects.curves.counts
-    mjd, mag = points["mjd"], points["mag"]
-    measured, spoiled = points["origin"] != Origin.FORCED, is_spoiled(points)
-    detected = measured & np.isfinite(mag)
-    stored_start = _least(mjd, offsets, np.flatnonzero(detected))
-    if spoiled.any():
-        # An object with nothing better, such as an asteroid, is listed by its spoiled detections.
-        sound = _count(offsets, np.flatnonzero(detected & ~spoiled)) > 0
-        measured &= ~(spoiled & np.repeat(sound, counts))
-        detected &= measured
-    positive, rows = detected & (points["sign"] >= 0), np.flatnonzero(detected)
-    summaries["n_detections"] = _count(offsets, rows)
-    summaries["n_positive"] = _count(offsets, np.flatnonzero(positive))
-    summaries["peak_mag"] = _least(mag, offsets, rows)
-
-    curve_start = _least(mjd, offsets, rows)
+    points = objects.curves.rows
+    stored_start, curve_start = np.full((2, size), np.nan)
+    last = _PHOTOMETRY.compiled(
+        for_loops(points), objects.curves.offsets, summaries, stored_start, curve_start
+    )
     event_mjd = np.where(np.isnan(leads["mjd"]), leads["issued_mjd"], leads["mjd"])
     first = np.fmin(leads["first_mjd"], curve_start)
     summaries["first_mjd"] = np.where(np.isnan(first), event_mjd, first)
     summaries["truncated"] = leads["first_mjd"] < stored_start - SAME_NIGHT_DAYS
     summaries["last_mjd"] = event_mjd
-
-    last = _last(offsets, detected)
     seen = last >= 0
-    if not seen.any():
-        return summaries
+    latest = take(points, last[seen])
     for name in ("mjd", "mag", "band"):
-        summaries[f"last_{name}"][seen] = points[name][last[seen]]
-
-    bands, limit_mag = points["band"].view(np.int64), objects.curves.rows["limit_mag"]
-    earlier = np.repeat(positive[last], counts) & (bands == np.repeat(bands[last], counts))
-    earlier &= mjd < np.repeat(mjd[last] - SAME_NIGHT_DAYS, counts)
-    before = _last(offsets, earlier & positive)
-    # A limit dates a rise only if it precedes every detection: a later one is a bad subtraction.
-    limits = earlier & measured & ~detected
-    if limits.any():
-        limits &= limit_mag > np.repeat(mag[last], counts)
-        limits &= mjd < np.repeat(curve_start, counts)
-        before = np.where(before >= 0, before, _last(offsets, limits))
-    known = seen & (before >= 0)
-    before, last = before[known], last[known]
-    level = np.where(detected[before], mag[before], limit_mag[before])
-    summaries["rise_mag_per_day"][known] = (level - mag[last]) / (mjd[last] - mjd[before])
+        summaries[f"last_{name}"][seen] = latest[name]
     return summaries
 
 
-def _least(values: FloatArray, offsets: IntArray, rows: IntArray) -> FloatArray:
-    """Each object's least value among some rows; NaN if it has none."""
-    edges, least = np.searchsorted(rows, offsets), np.full(len(offsets) - 1, np.nan)
-    having = np.diff(edges) > 0
-    least[having] = np.minimum.reduceat(values[rows], edges[:-1][having])
-    return least
+def _photometry(
+    points: Records,
+    offsets: IntArray,
+    summaries: Records,
+    stored_start: FloatArray,
+    curve_start: FloatArray,
+) -> IntArray:
+    """Fill in counts, peaks, rises, and when the detections and those that count begin.
+
+    Gives the row of each object's last detection that counts, or -1.
+    """
+    last = np.full(len(summaries), -1)
+    for n in range(len(summaries)):
+        rows, summary, sound = range(offsets[n], offsets[n + 1]), summaries[n], False
+        for i in rows:
+            if is_detection(points[i]):
+                stored_start[n] = np.fmin(stored_start[n], points[i]["mjd"])
+                sound |= not is_spoiled(points[i])
+        for i in rows:
+            if _counts(points[i], sound) and is_detection(points[i]):
+                summary["n_detections"] += 1
+                summary["n_positive"] += points[i]["sign"] >= 0
+                summary["peak_mag"] = np.fmin(summary["peak_mag"], points[i]["mag"])
+                curve_start[n], last[n] = np.fmin(curve_start[n], points[i]["mjd"]), i
+        if last[n] >= 0 and points[last[n]]["sign"] >= 0:
+            curve = points[offsets[n] : offsets[n + 1]]
+            summary["rise_mag_per_day"] = _rise(curve, points[last[n]], sound, curve_start[n])
+    return last
 
 
-def _count(offsets: IntArray, rows: IntArray) -> IntArray:
-    return np.diff(np.searchsorted(rows, offsets))
+def _counts(point: Any, sound: bool) -> bool:
+    """An object with no `sound` detection, such as an asteroid, is listed by its spoiled ones."""
+    return point["origin"] != Origin.FORCED.value and not (sound and is_spoiled(point))
 
 
-def _last(offsets: IntArray, among: BoolArray) -> IntArray:
-    """The index of each object's last marked point, or -1."""
-    rows = np.append(-1, np.flatnonzero(among))
-    last = rows[np.searchsorted(rows, offsets[1:]) - 1]
-    return np.where(last >= offsets[:-1], last, -1)
+def _rise(curve: Records, latest: Any, sound: bool, start_mjd: float) -> float:
+    """Since the last positive detection in that band on an earlier night, or else a limit."""
+    rise = np.nan
+    for i in range(len(curve) - 1, -1, -1):
+        point = curve[i]
+        earlier = point["mjd"] < latest["mjd"] - SAME_NIGHT_DAYS
+        if not (earlier and point["band"] == latest["band"] and _counts(point, sound)):
+            continue
+        days = latest["mjd"] - point["mjd"]
+        if is_detection(point):
+            if point["sign"] >= 0:
+                return float((point["mag"] - latest["mag"]) / days)
+        # A limit after any detection is a bad subtraction, and dates no rise.
+        elif np.isnan(rise) and point["limit_mag"] > latest["mag"] and point["mjd"] < start_mjd:
+            rise = (point["limit_mag"] - latest["mag"]) / days
+    return rise
+
+
+_PHOTOMETRY = Loop(_photometry, _counts, _rise, is_detection, is_spoiled)

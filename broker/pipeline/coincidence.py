@@ -13,13 +13,14 @@ from broker.context.triggers.localisation import (
     localise,
 )
 from broker.context.triggers.skymaps import Region
+from broker.ml.loops import Loop
 from broker.objects.current import Current
 from broker.pipeline import recent_triggers
 from broker.pipeline.broker import Broker
 from broker.pipeline.sky_maps import region_of
 from broker.store import bulk, triggers
-from schemas.alerts import Kind, Origin, is_spoiled
-from schemas.arrays import FloatArray, IntArray
+from schemas.alerts import Kind, for_loops, is_detection, is_spoiled
+from schemas.arrays import FloatArray, IntArray, Records
 
 LONGEST_WINDOW_DAYS = max(WINDOW_DAYS.values())
 FRESH_DAYS = 100.0
@@ -47,14 +48,25 @@ def trigger_rows(object_ids: Sequence[str], objects: Current) -> bulk.Columns:
 
 def first_seen_mjd(objects: Current) -> FloatArray:
     """Each optical object's first detection, as its summary has it; NaN for other objects."""
-    leads, points = objects.leads, objects.curves.rows
-    sound = np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED) & ~is_spoiled(points)
-    detected = np.flatnonzero(sound)
-    edges = np.searchsorted(detected, objects.curves.offsets)
-    first, seen = leads["first_mjd"].copy(), np.diff(edges) > 0
-    first[seen] = np.fmin(first[seen], points["mjd"][detected[edges[:-1][seen]]])
+    leads, curves = objects.leads, objects.curves
+    first = np.fmin(
+        leads["first_mjd"], _FIRST_SOUND.compiled(for_loops(curves.rows), curves.offsets)
+    )
     first = np.where(np.isnan(first), leads["mjd"], first)
     return np.where((leads["kind"] == Kind.OPTICAL) & (objects.n_alerts > 0), first, np.nan)
+
+
+def _first_sound_mjd(points: Records, offsets: IntArray) -> FloatArray:
+    first = np.full(len(offsets) - 1, np.nan)
+    for n in range(len(first)):
+        for i in range(offsets[n], offsets[n + 1]):
+            if is_detection(points[i]) and not is_spoiled(points[i]):
+                first[n] = points[i]["mjd"]
+                break
+    return first
+
+
+_FIRST_SOUND = Loop(_first_sound_mjd, is_detection, is_spoiled)
 
 
 class Coincidences(NamedTuple):

@@ -14,7 +14,6 @@ from broker.subscriptions.messages import one_per_alert
 from broker.subscriptions.selector import Selector
 from schemas import wire
 from schemas.filters import Filter
-from schemas.objects import Classified
 from schemas.times import now_mjd
 
 BATCHES = 8
@@ -55,22 +54,20 @@ class Relay:
                 return 0
             last = journal.head(connection)
             self._refresh(connection)
-            waiting = [
-                with_annotations(connection, wire.decode(r.results, Classified)) for r in rows
-            ]
+            waiting = [(made_mjd, with_annotations(connection, each)) for _, made_mjd, each in rows]
 
         batches, passed, counts = [], [], dict[int, int]()
-        for row, results in zip(rows, map(one_per_alert, waiting), strict=True):
-            columns = Columns(results)
+        for made_mjd, annotated in waiting:
+            columns = Columns(results := one_per_alert(annotated))
             first, last = last + 1, last + columns.size
-            batches.append((last, first, row.made_mjd, journal.pack(results)))
+            batches.append((last, first, made_mjd, journal.pack(results)))
             for subscription, chooser in self._selectors.items():
                 if hits := chooser.select(columns):
                     passed.append((last, subscription, wire.encode(hits)))
                     counts[subscription] = counts.get(subscription, 0) + len(hits)
 
         with self._broker.database.write() as connection:
-            journal.append(connection, [row.seq for row in rows], batches, passed)
+            journal.append(connection, [seq for seq, _, _ in rows], batches, passed)
             subscriptions.count_passed(connection, counts)
         wakeups.wake(self._broker.home, wakeups.JOURNAL)
         return len(rows)

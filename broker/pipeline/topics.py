@@ -15,8 +15,6 @@ CLASSIFIER_GROUP = "classifier"
 STAGES = ((ALERTS, CONTEXT_GROUP), (ANNOTATED, CLASSIFIER_GROUP))
 """In order, each topic and the group that reads it, which is also the name of its worker."""
 
-MESSAGE_BYTES = 800_000
-"""Under Kafka's default limit of 1 MiB, with room for the headers."""
 IDS_PER_MESSAGE = 1000
 
 
@@ -31,7 +29,7 @@ def publish_alerts(log: TopicLog, alerts: AlertBatch, *, redoable: bool = False)
     messages = []
     for partition in np.unique(partitions).tolist():
         which = np.flatnonzero(partitions == partition)
-        cuts = np.flatnonzero(np.diff(np.cumsum(sizes[which]) // MESSAGE_BYTES)) + 1
+        cuts = np.flatnonzero(np.diff(np.cumsum(sizes[which]) // log.message_bytes)) + 1
         messages += [
             Message(wire.encode(alerts.take(part)), partition, redoable=redoable)
             for part in np.split(which, cuts)

@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import Connection, Row, bindparam, func, select, update
 
 from broker.store import bulk, names
+from broker.store.prepared import Prepared
 from broker.store.tables import alerts
 from schemas.alerts import AlertBatch, Header
 from schemas.errors import NotFoundError
@@ -15,11 +16,17 @@ from schemas.times import now_mjd
 Identity = tuple[str, int]
 """An alert's id and digest. Those that share an id are revisions, or other brokers' copies."""
 Rows = Sequence[Row[Any]]
+_KNOWN = Prepared(lambda among: select(alerts.c.id).where(among(alerts.c.id)))
+_RECEIVED = Prepared(
+    lambda _: select(func.max(alerts.c.received_mjd)).where(alerts.c.id == bindparam("id"))
+)
 
 
 def known(connection: Connection, ids: Collection[str]) -> dict[Identity, Row[Any]]:
     """Each stored revision of these alerts."""
-    query = select(alerts).where(bulk.among(connection, alerts.c.id, ids))
+    if not (found := {alert_id for (alert_id,) in _KNOWN.rows(connection, ids)}):
+        return {}
+    query = select(alerts).where(bulk.among(connection, alerts.c.id, found))
     return {(row.id, row.digest): row for row in connection.execute(query).all()}
 
 
@@ -64,11 +71,8 @@ def replace_packets(connection: Connection, batch: AlertBatch, packets: Sequence
 
 def received_mjd(connection: Connection, alert_id: str) -> float | None:
     """When the latest revision of an alert came in."""
-    latest: float | None = connection.scalar(_RECEIVED, {"id": alert_id})
+    latest: float | None = _RECEIVED.scalar(connection, id=alert_id)
     return latest
-
-
-_RECEIVED = select(func.max(alerts.c.received_mjd)).where(alerts.c.id == bindparam("id"))
 
 
 def revisions_of(connection: Connection, alert_id: str) -> Rows:

@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import Column, Connection, Double, Row, Select, Table, Text, delete, select
 
 from broker.store import bulk
+from broker.store.prepared import Prepared
 from broker.store.tables import Key, metadata, names
 from schemas.annotations import Annotation
 from schemas.times import now_mjd
@@ -35,6 +36,8 @@ annotation_fields = Table(
     Column("author", Text, nullable=False),
 )
 
+_ANY_FIELD = Prepared(lambda _: select(annotation_fields.c.name).limit(1))
+
 
 def rows(connection: Connection, object_ids: Collection[str]) -> dict[str, dict[str, Row[Any]]]:
     """By object and name. Of objects that have merged, the later annotation stands."""
@@ -49,7 +52,7 @@ def rows(connection: Connection, object_ids: Collection[str]) -> dict[str, dict[
 
 def of(connection: Connection, object_ids: Collection[str]) -> dict[str, Annotated]:
     """Those of the objects that have any."""
-    if connection.scalar(select(annotation_fields.c.name).limit(1)) is None:
+    if _ANY_FIELD.scalar(connection) is None:
         return {}
     return {
         object_id: {

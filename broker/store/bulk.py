@@ -1,6 +1,7 @@
 """Many rows or keys in one statement, by each database's fastest path."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
@@ -13,22 +14,32 @@ from sqlalchemy import (
     Table,
     any_,
     bindparam,
-    literal,
-    text,
+    func,
+    select,
 )
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]
-_JSON_EACH = text("SELECT value FROM json_each(:listed)")
+OnConflict = Literal["fail", "ignore", "replace"]
 
 
 def among(
-    connection: Connection, column: ColumnElement[Any], values: Collection[str | int]
+    connection: Connection,
+    column: ColumnElement[Any],
+    values: Collection[str | int],
+    name: str | None = None,
 ) -> ColumnElement[bool]:
     """`column IN values`, as one parameter however many they are."""
     if connection.dialect.name == "postgresql":
-        return column == any_(literal(list(values), ARRAY(column.type)))
-    listed = msgspec.json.encode(list(values)).decode()
-    return column.in_(_JSON_EACH.bindparams(bindparam("listed", listed, unique=True)))
+        return column == any_(bindparam(name, listed(connection, values), ARRAY(column.type)))
+    each = func.json_each(bindparam(name, listed(connection, values))).table_valued("value")
+    return column.in_(select(each.c.value))
+
+
+def listed(connection: Connection, values: Collection[str | int]) -> object:
+    """The value of `among`'s parameter."""
+    if connection.dialect.name == "postgresql":
+        return list(values)
+    return msgspec.json.encode(list(values)).decode()
 
 
 def columns_of(connection: Connection, query: Select[Any]) -> list[list[Any]]:
@@ -51,24 +62,16 @@ def insert(
     connection: Connection,
     table: Table,
     columns: Columns,
-    on_conflict: Literal["fail", "ignore", "replace"] = "fail",
+    on_conflict: OnConflict = "fail",
 ) -> None:
     """Insert rows given column by column. In an array, NaN is NULL and bytes are text."""
-    rows = list(zip(*map(_values, columns.values()), strict=True))
+    is_sqlite = connection.dialect.name == "sqlite"  # which itself stores NaN as NULL
+    rows = list(zip(*(_values(each, not is_sqlite) for each in columns.values()), strict=True))
     if not rows:
         return
-    names = ", ".join(f'"{name}"' for name in columns)
-    key = ", ".join(f'"{column.name}"' for column in table.primary_key)
-    updates = ", ".join(
-        f'"{name}" = excluded."{name}"' for name in columns if not table.c[name].primary_key
-    )
-    clause = {
-        "fail": "",
-        "ignore": "ON CONFLICT DO NOTHING",
-        "replace": f"ON CONFLICT ({key}) DO UPDATE SET {updates}",
-    }[on_conflict]
+    names, clause = _phrases(table, tuple(columns), on_conflict)
     cursor: Any = connection.connection.cursor()
-    if connection.dialect.name == "sqlite":
+    if is_sqlite:
         marks = ", ".join("?" * len(columns))
         cursor.executemany(f"INSERT INTO {table.name} ({names}) VALUES ({marks}) {clause}", rows)
         return
@@ -92,16 +95,31 @@ def insert(
         )
 
 
+@cache
+def _phrases(table: Table, columns: tuple[str, ...], on_conflict: OnConflict) -> tuple[str, str]:
+    """The list of columns, and the clause for a conflict."""
+    key = ", ".join(f'"{column.name}"' for column in table.primary_key)
+    updates = ", ".join(
+        f'"{name}" = excluded."{name}"' for name in columns if not table.c[name].primary_key
+    )
+    clauses = {
+        "fail": "",
+        "ignore": "ON CONFLICT DO NOTHING",
+        "replace": f"ON CONFLICT ({key}) DO UPDATE SET {updates}",
+    }
+    return ", ".join(f'"{name}"' for name in columns), clauses[on_conflict]
+
+
 def _postgres_type(connection: Connection, table: Table, name: str) -> str:
     return table.c[name].type.compile(connection.dialect).lower().partition(" collate")[0]
 
 
-def _values(column: Sequence[Any] | np.ndarray[Any, Any]) -> Sequence[Any]:
+def _values(column: Sequence[Any] | np.ndarray[Any, Any], nan_as_none: bool) -> Sequence[Any]:
     if not isinstance(column, np.ndarray):
         return column
     if column.dtype.kind == "S":
         return [value.decode(errors="ignore") for value in column.tolist()]
-    if column.dtype.kind == "f" and (missing := np.isnan(column)).any():
+    if nan_as_none and column.dtype.kind == "f" and (missing := np.isnan(column)).any():
         column = column.astype(object)
         column[missing] = None
     values: list[Any] = column.tolist()

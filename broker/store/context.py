@@ -22,6 +22,7 @@ from sqlalchemy import (
 )
 
 from broker.store import bulk, layouts
+from broker.store.prepared import Prepared
 from broker.store.tables import Key, Serial, histories, metadata
 from schemas.arrays import Records
 from schemas.times import now_mjd
@@ -47,7 +48,7 @@ _COUNT_WRITE = text(
     "INSERT INTO trigger_writes VALUES (:kind, 1)"
     " ON CONFLICT (kind) DO UPDATE SET total = trigger_writes.total + 1 RETURNING total"
 )
-_WRITES = select(writes)
+_WRITES = Prepared(lambda _: select(writes))
 
 # Localisations that came or went, until the objects within them have been looked at again.
 revisits = Table(
@@ -88,7 +89,7 @@ class TriggerWrites(NamedTuple):
 
 def trigger_writes(connection: Connection) -> TriggerWrites:
     """As they stand."""
-    totals: dict[int, int] = dict(connection.execute(_WRITES).all())
+    totals: dict[int, int] = dict(_WRITES.rows(connection))
     return TriggerWrites(totals.get(_SAVE, 0), totals.get(_REMOVAL, 0))
 
 

@@ -75,7 +75,6 @@ class Database:
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
             self.engine = create_engine(self.url, pool_pre_ping=True, connect_args=LIBPQ_OPTIONS)
-            event.listen(self.engine, "before_cursor_execute", _choose_format, named=True)
         with self.read() as connection:
             if not self.is_sqlite:
                 _require_utf8(connection)
@@ -173,12 +172,6 @@ def _require_utf8(connection: Connection) -> None:
     if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
         message = f"the database is in {encoding}; make one with createdb -E UTF8 -T template0"
         raise InvalidInputError(message, "database_url")
-
-
-def _choose_format(cursor: Any, context: Any, **_: Any) -> None:
-    """A query with the option `binary` gets its bytes as they are, and not in hexadecimal."""
-    if context and context.execution_options.get("binary"):
-        cursor.format = type(cursor.format).BINARY
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:

@@ -5,14 +5,15 @@ from collections.abc import Collection
 from sqlalchemy import Connection, delete, select
 
 from broker.store import bulk
+from broker.store.prepared import Prepared
 from broker.store.tables import detached
 
-_NAMES = select(detached.c.name)
+_NAMES = Prepared(lambda _: select(detached.c.name))
 
 
 def names(connection: Connection) -> set[str]:
     """The names that join nothing by position or citation."""
-    return set(connection.scalars(_NAMES))
+    return {name for (name,) in _NAMES.rows(connection)}
 
 
 def add(connection: Connection, source_id: str, its_names: Collection[str]) -> None:

@@ -7,14 +7,17 @@ from typing import Any
 from sqlalchemy import Connection, Row, case, delete, func, select, text
 
 from broker.store import bulk
+from broker.store.prepared import Prepared
 from broker.store.tables import counters, health
 from schemas.text import printable
 from schemas.times import SECONDS_PER_DAY, now_mjd
 
 RECENT_MINUTES = 5
-_COUNT = text(
-    "INSERT INTO counters (name, minute, total) VALUES (:name, :minute, :total)"
-    " ON CONFLICT (name, minute) DO UPDATE SET total = counters.total + excluded.total"
+_COUNT = Prepared(
+    lambda _: text(
+        "INSERT INTO counters (name, minute, total) VALUES (:name, :minute, :total)"
+        " ON CONFLICT (name, minute) DO UPDATE SET total = counters.total + excluded.total"
+    )
 )
 
 
@@ -64,8 +67,9 @@ def forget(connection: Connection, part: str, name: str) -> None:
 def count(connection: Connection, amounts: Mapping[str, float], minute: int | None = None) -> None:
     """Add to counters. Call it last in a transaction: it holds rows that other workers want."""
     minute = int(time.time() // 60) if minute is None else minute
-    if rows := [{"name": n, "minute": minute, "total": a} for n, a in sorted(amounts.items()) if a]:
-        connection.execute(_COUNT, rows)
+    for name, amount in sorted(amounts.items()):
+        if amount:
+            _COUNT.rows(connection, name=name, minute=minute, total=float(amount))
 
 
 def totals(connection: Connection) -> dict[str, tuple[float, float]]:

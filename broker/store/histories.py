@@ -6,22 +6,41 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import zstandard
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
 from broker.objects.history import Histories, Notices
-from broker.store import bulk, layouts
+from broker.store import bulk, compression, layouts
 from broker.store.database import StaleReadError
+from broker.store.prepared import Prepared
 from broker.store.tables import changes, histories, names, objects
 from schemas.alerts import acts
 from schemas.arrays import Ragged, Records
 from schemas.times import now_mjd
 
 PORTION_BYTES = 24_000_000
-QUICKLY = -3
-"""A level of compression that takes less time than writing the bytes it saves."""
 _ARRAYS = ("records", "points", "context")
 _NOTICES = msgspec.msgpack.Decoder(Notices)
+_LOAD = Prepared(
+    lambda among: select(
+        *histories.c["object_id", "version", "founded_mjd", "notices", "points_bytes"],
+        *(histories.c[column] for name in _ARRAYS for column in (name, f"{name}_layout")),
+    ).where(among(histories.c.object_id))
+)
+_SIZES = Prepared(
+    lambda among: select(
+        histories.c.object_id,
+        func.coalesce(histories.c.points_bytes, func.length(histories.c.points)),
+    ).where(among(histories.c.object_id))
+)
+_LOCK = Prepared(
+    lambda among: (
+        select(*histories.c["object_id", "version"])
+        .where(among(histories.c.object_id))
+        .order_by(histories.c.object_id)
+        .with_for_update()
+    )
+)
+_DELETE = Prepared(lambda among: delete(histories).where(among(histories.c.object_id)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,16 +56,8 @@ class Stored:
 
 def load(connection: Connection, object_ids: Collection[str]) -> Stored:
     """Those of the objects that exist, in no particular order."""
-    query = select(
-        *histories.c["object_id", "version", "founded_mjd", "notices", "points_bytes"],
-        *(histories.c[column] for name in _ARRAYS for column in (name, f"{name}_layout")),
-    ).where(bulk.among(connection, histories.c.object_id, object_ids))
-    query = query.execution_options(binary=True)
-    ids, versions, founded, notices, sizes, *arrays = bulk.columns_of(connection, query)
-    expand = zstandard.ZstdDecompressor().decompress
-    arrays[2] = [
-        expand(blob) if size else blob for blob, size in zip(arrays[2], sizes, strict=True)
-    ]
+    ids, versions, founded, notices, sizes, *arrays = _LOAD.columns(connection, object_ids)
+    arrays[2] = compression.expand(arrays[2], sizes)
     records, points, context = (
         layouts.unpack(connection, name, blobs, keys)
         for name, blobs, keys in zip(_ARRAYS, arrays[::2], arrays[1::2], strict=True)
@@ -68,10 +79,7 @@ def missing(connection: Connection, alerts: Sequence[Row[Any]]) -> list[Row[Any]
 
 def portions(connection: Connection, object_ids: Sequence[str], most: int) -> list[list[str]]:
     """The objects in runs of at most so many, whose light curves also fit in memory together."""
-    size_bytes = func.coalesce(histories.c.points_bytes, func.length(histories.c.points))
-    query = select(histories.c.object_id, size_bytes)
-    query = query.where(bulk.among(connection, histories.c.object_id, object_ids))
-    sizes: dict[str, int] = dict(connection.execute(query).all())
+    sizes: dict[str, int] = dict(_SIZES.rows(connection, object_ids))
     runs: list[list[str]] = []
     room = 0
     for object_id in object_ids:
@@ -85,16 +93,13 @@ def portions(connection: Connection, object_ids: Sequence[str], most: int) -> li
 
 def lock(connection: Connection, read: Stored) -> None:
     """Hold these objects until the transaction ends, provided they are still as they were read."""
-    query = select(*histories.c["object_id", "version"]).order_by(histories.c.object_id)
-    query = query.where(bulk.among(connection, histories.c.object_id, read.ids)).with_for_update()
-    present: dict[str, int] = dict(connection.execute(query).all())
-    if present != dict(zip(read.ids, read.versions, strict=True)):
+    if dict(_LOCK.rows(connection, read.ids)) != dict(zip(read.ids, read.versions, strict=True)):
         raise StaleReadError
 
 
 def columns(new: Stored, context_version: str) -> bulk.Columns:
     """The rows that `save` writes, made before its transaction."""
-    points, compress = new.histories.points.views(), zstandard.ZstdCompressor(QUICKLY).compress
+    points = new.histories.points
     return {
         "object_id": new.ids,
         "version": new.versions,
@@ -103,8 +108,8 @@ def columns(new: Stored, context_version: str) -> bulk.Columns:
         "context": Ragged(new.context, np.arange(len(new.ids) + 1)).pack(),
         "notices": [msgspec.msgpack.encode(n) if n else b"" for n in new.histories.notices],
         "records": new.histories.records.pack(),
-        "points": [compress(blob) if blob else b"" for blob in points],
-        "points_bytes": [len(blob) for blob in points],
+        "points": compression.compress(points),
+        "points_bytes": points.counts * points.rows.itemsize,
         **{f"{name}_layout": [layouts.KEYS[name]] * len(new.ids) for name in _ARRAYS},
     }
 
@@ -116,8 +121,7 @@ def save(connection: Connection, rows: bulk.Columns) -> None:
         bulk.insert(connection, histories, rows, "replace")
         return
     # To replace them, PostgreSQL would first store every light curve in a temporary table.
-    same = bulk.among(connection, histories.c.object_id, list(rows["object_id"]))
-    connection.execute(delete(histories).where(same))
+    _DELETE.rows(connection, list(rows["object_id"]))
     bulk.insert(connection, histories, rows)
 
 

@@ -26,6 +26,7 @@ from sqlalchemy import (
 
 from broker.store import bulk
 from broker.store.database import StaleReadError
+from broker.store.prepared import Prepared
 from broker.store.tables import Serial, metadata, outbox
 from broker.subscriptions.messages import Events, Hits
 from schemas import wire
@@ -55,8 +56,9 @@ hits = Table(
     Index("ix_hits_subscription", "subscription", "last"),
 )
 
-_HEAD = select(func.max(journal.c.last))
-_WAITING = select(outbox).order_by(outbox.c.seq).limit(bindparam("limit"))
+_HEAD = Prepared(lambda _: select(func.max(journal.c.last)))
+_WAITING = Prepared(lambda _: select(outbox).order_by(outbox.c.seq).limit(bindparam("limit")))
+_TAKE = Prepared(lambda among: delete(outbox).where(among(outbox.c.seq)).returning(outbox.c.seq))
 _FOLLOWING = (
     select(journal)
     .where(journal.c.last > bindparam("after"))
@@ -67,7 +69,7 @@ _FOLLOWING = (
 
 def head(connection: Connection) -> int:
     """The number of the latest event; 0 before the first."""
-    return connection.scalar(_HEAD) or 0
+    return _HEAD.scalar(connection) or 0
 
 
 def floor(connection: Connection) -> int:
@@ -75,9 +77,10 @@ def floor(connection: Connection) -> int:
     return (connection.scalar(select(func.min(journal.c.first))) or 1) - 1
 
 
-def waiting(connection: Connection, limit: int) -> Sequence[Row[Any]]:
-    """The oldest rows of the outbox."""
-    return connection.execute(_WAITING, {"limit": limit}).all()
+def waiting(connection: Connection, limit: int) -> list[tuple[int, float, Classified]]:
+    """The oldest rows of the outbox: the number, time and results of each."""
+    rows = _WAITING.rows(connection, limit=limit)
+    return [(seq, made_mjd, wire.decode(results, Classified)) for seq, made_mjd, results in rows]
 
 
 def count_waiting(connection: Connection) -> int:
@@ -99,8 +102,7 @@ def pack(results: Classified) -> bytes:
 
 def append(connection: Connection, taken: Sequence[int], batches: Rows, passed: Rows) -> None:
     """Replace rows of the outbox with their numbered batches, unless another relay came first."""
-    statement = delete(outbox).where(bulk.among(connection, outbox.c.seq, taken))
-    if connection.execute(statement).rowcount != len(taken):
+    if len(_TAKE.rows(connection, taken)) != len(taken):
         raise StaleReadError
     for table, rows in (journal, batches), (hits, passed):
         columns = zip(table.c.keys(), zip(*rows, strict=True), strict=False)

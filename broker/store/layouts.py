@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from broker.store import bulk
+from broker.store.prepared import Prepared
 from broker.store.tables import layouts
 from schemas.arrays import Ragged
 from schemas.first_layouts import FIRST_LAYOUTS
@@ -14,13 +15,16 @@ from schemas.layouts import ARRAYS, parse
 
 KEYS = {name: zlib.crc32(array.layout.encode()) for name, array in ARRAYS.items()}
 """Of the present layouts. The key 0 means an array's first layout."""
+_KNOWN = Prepared(lambda _: select(layouts.c.key))
 
 
 def register(connection: Connection) -> None:
     """Record the present layouts, in any transaction that writes arrays."""
-    rows: bulk.Columns = {"key": [*KEYS.values()], "layout": [a.layout for a in ARRAYS.values()]}
-    known = set(connection.scalars(select(layouts.c.key)))
-    if not known.issuperset(KEYS.values()):
+    if not {key for (key,) in _KNOWN.rows(connection)}.issuperset(KEYS.values()):
+        rows: bulk.Columns = {
+            "key": [*KEYS.values()],
+            "layout": [a.layout for a in ARRAYS.values()],
+        }
         bulk.insert(connection, layouts, rows, "ignore")
 
 

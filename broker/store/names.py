@@ -6,12 +6,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, or_, select
 
-from broker.store.bulk import among
+from broker.store.prepared import Prepared
 from broker.store.tables import alerts, names
 from schemas.errors import NotFoundError
 
 LAST_CODE_POINT = "\U0010ffff"
 
+_OBJECTS_OF = Prepared(lambda among: select(names).where(among(names.c.name)))
 _BY_NAME = select(names.c.object_id).where(names.c.name == bindparam("name"))
 _BY_ALERT = (
     select(names.c.object_id)
@@ -23,8 +24,7 @@ _BY_ALERT = (
 
 def objects_of(connection: Connection, wanted: Collection[str]) -> dict[str, str]:
     """The present object id of each name that has one."""
-    query = select(names.c.name, names.c.object_id).where(among(connection, names.c.name, wanted))
-    return dict(connection.execute(query).all())
+    return dict(_OBJECTS_OF.rows(connection, wanted))
 
 
 def aliases(object_id: str) -> Select[Any]:

@@ -1,11 +1,20 @@
 """The stored positions, by which alerts join by position."""
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from broker.objects.position_index import PositionIndex
 from broker.store import bulk
+from broker.store.prepared import Prepared
 from broker.store.tables import position_index
+
+_ALL = select(*position_index.c["spot", "reach", "source_id", "survey", "sender"])
+_WITHIN = Prepared(lambda among: _ALL.where(among(position_index.c.cell)))
+_OF_OTHERS = Prepared(
+    lambda among: _ALL.where(
+        among(position_index.c.cell), position_index.c.survey != bindparam("survey")
+    )
+)
 
 
 def add(connection: Connection, new: PositionIndex) -> None:
@@ -23,11 +32,9 @@ def add(connection: Connection, new: PositionIndex) -> None:
 
 def near(connection: Connection, these: PositionIndex, *, wide: bool = False) -> PositionIndex:
     """The stored positions that could touch any of these; if `wide`, all around those too."""
-    query = select(*position_index.c["spot", "reach", "source_id", "survey", "sender"])
-    query = query.where(
-        bulk.among(connection, position_index.c.cell, these.cells_around(wide=wide))
-    )
-    if not wide and len(surveys := set(these.surveys)) == 1 and (survey := surveys.pop()):
-        query = query.where(position_index.c.survey != survey)
-    spots, reaches, *texts = bulk.columns_of(connection, query)
+    cells, surveys = these.cells_around(wide=wide), set(these.surveys)
+    if not wide and len(surveys) == 1 and (survey := surveys.pop()):
+        spots, reaches, *texts = _OF_OTHERS.columns(connection, cells, survey=survey)
+    else:
+        spots, reaches, *texts = _WITHIN.columns(connection, cells)
     return PositionIndex(np.array(spots, np.int64), np.array(reaches, np.int64), *texts)

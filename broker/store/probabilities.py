@@ -6,12 +6,13 @@ of any tree without a column for it.
 
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, LargeBinary, and_, false, func, or_, select
 
 from broker.store import bulk
+from broker.store.prepared import Prepared
 from broker.store.tables import models, objects
 from schemas.arrays import FloatArray, IntArray
 from schemas.tree import ClassTree
@@ -19,7 +20,7 @@ from schemas.tree import ClassTree
 FLOAT = np.dtype(">f4")
 PLAUSIBLE = 0.05
 _BITS = 63
-_MODELS = select(models)
+_MODELS = Prepared(lambda _: select(models))
 
 Trees = dict[str, ClassTree]
 """The tree of each model version that has written to the store."""
@@ -27,13 +28,14 @@ Trees = dict[str, ClassTree]
 
 def register(connection: Connection, version: str, tree: ClassTree) -> None:
     """Record a model's tree, without which its posteriors could not be read."""
-    row = {"version": [version], "tree": [json.dumps(tree.nested)]}
-    bulk.insert(connection, models, row, "ignore")
+    if version not in trees(connection):
+        row = {"version": [version], "tree": [json.dumps(tree.nested)]}
+        bulk.insert(connection, models, row, "ignore")
 
 
 def trees(connection: Connection) -> Trees:
     """Every registered tree."""
-    return {version: _tree(text) for version, text in connection.execute(_MODELS)}
+    return {version: _tree(text) for version, text in _MODELS.rows(connection)}
 
 
 @cache
@@ -67,10 +69,16 @@ def unpack(
         stored = known[version].ids
         rows = [i for i, value in enumerate(values) if value and versions[i] == version]
         matrix = np.frombuffer(b"".join([values[i] or b"" for i in rows]), FLOAT)
-        shared = [name for name in ids if name in stored]
-        columns = matrix.reshape(-1, len(stored))[:, [stored.index(name) for name in shared]]
-        found[np.ix_(rows, [ids.index(name) for name in shared])] = columns
+        theirs, ours = _shared(stored, tuple(ids))
+        found[np.array(rows, int)[:, None], ours] = matrix.reshape(-1, len(stored))[:, theirs]
     return found
+
+
+@lru_cache(maxsize=64)
+def _shared(first: tuple[str, ...], second: tuple[str, ...]) -> IntArray:
+    """The places in each of the classes that both have."""
+    places = [(first.index(name), second.index(name)) for name in second if name in first]
+    return np.array(places, int).reshape(-1, 2).T
 
 
 def by_class(value: bytes | None, tree: ClassTree) -> dict[str, float]:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from broker.store import bulk, probabilities, zones
 from broker.store.database import StaleReadError
+from broker.store.prepared import Prepared
 from broker.store.tables import changes, objects, outbox, revisions
 from schemas import wire
 from schemas.arrays import FloatArray
@@ -17,6 +18,23 @@ from schemas.times import now_mjd
 
 NEVER_MJD = 1e9
 BACKLOG = 100
+_PENDING = Prepared(
+    lambda among: (
+        select(*changes.c["seq", "object_id", "alert_ids"])
+        .where(among(changes.c.object_id))
+        .order_by(changes.c.seq)
+    )
+)
+_CLAIM = Prepared(
+    lambda among: (
+        delete(changes).where(among(changes.c.seq)).returning(*changes.c["seq", "object_id"])
+    )
+)
+_PREVIOUS = Prepared(
+    lambda among: select(*objects.c["id", "class_id", "probabilities", "model_version"]).where(
+        among(objects.c.id)
+    )
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +47,8 @@ class Pending:
 
 def pending(connection: Connection, object_ids: Collection[str]) -> Pending:
     """The unanswered changes to these objects."""
-    query = select(*changes.c["seq", "object_id", "alert_ids"]).order_by(changes.c.seq)
     found = Pending({}, {})
-    for seq, object_id, alert_ids in connection.execute(
-        query.where(bulk.among(connection, changes.c.object_id, object_ids))
-    ).all():
+    for seq, object_id, alert_ids in _PENDING.rows(connection, object_ids):
         found.objects_by_seq[seq] = object_id
         found.alerts_by_object.setdefault(object_id, []).extend(msgspec.json.decode(alert_ids))
     return found
@@ -73,11 +88,7 @@ def parked(connection: Connection) -> int:
 
 def claim(connection: Connection, answered: Pending) -> None:
     """Take changes off the list, unless another classifier or a merge came first."""
-    statement = delete(changes).where(
-        bulk.among(connection, changes.c.seq, answered.objects_by_seq)
-    )
-    taken = connection.execute(statement.returning(changes.c.seq, changes.c.object_id)).all()
-    if dict(taken) != answered.objects_by_seq:
+    if dict(_CLAIM.rows(connection, answered.objects_by_seq)) != answered.objects_by_seq:
         raise StaleReadError
 
 
@@ -85,9 +96,7 @@ def previous(
     connection: Connection, object_ids: Sequence[str], class_ids: Sequence[str]
 ) -> tuple[list[str | None], FloatArray]:
     """The stored class and probabilities of each object; None and NaN for a new one."""
-    query = select(*objects.c["id", "class_id", "probabilities", "model_version"])
-    rows = connection.execute(query.where(bulk.among(connection, objects.c.id, object_ids))).all()
-    by_id = {row[0]: row for row in rows}
+    by_id = {row[0]: row for row in _PREVIOUS.rows(connection, object_ids)}
     _, classes, values, versions = zip(
         *(by_id.get(object_id, ("", None, None, "")) for object_id in object_ids), strict=True
     )

@@ -24,6 +24,7 @@ from sqlalchemy import (
 )
 
 from broker.store.journal import hits
+from broker.store.prepared import Prepared
 from broker.store.tables import Key, Serial, health, metadata
 from schemas.errors import InvalidInputError, NotFoundError
 from schemas.subscriptions import UploadKind
@@ -71,12 +72,14 @@ outlets = Table(
     sqlite_autoincrement=True,
 )
 
-_FILTERS = select(subscriptions.c.id, subscriptions.c.filter)
-_DIGESTS = select(*sky_uploads.c["kind", "name", "digest"])
-_COUNT = (
-    update(subscriptions)
-    .where(subscriptions.c.id == bindparam("which"))
-    .values(passed=subscriptions.c.passed + bindparam("more"))
+_FILTERS = Prepared(lambda _: select(subscriptions.c.id, subscriptions.c.filter))
+_DIGESTS = Prepared(lambda _: select(*sky_uploads.c["kind", "name", "digest"]))
+_COUNT = Prepared(
+    lambda _: (
+        update(subscriptions)
+        .where(subscriptions.c.id == bindparam("which"))
+        .values(passed=subscriptions.c.passed + bindparam("more"))
+    )
 )
 _ADVANCE = (
     update(outlets).where(outlets.c.id == bindparam("which")).values(delivered_to=bindparam("to"))
@@ -119,18 +122,18 @@ def remove(connection: Connection, subscription: int) -> None:
 
 def filters(connection: Connection) -> dict[int, str]:
     """Every subscription's filter, as JSON."""
-    return dict(connection.execute(_FILTERS).all())
+    return dict(_FILTERS.rows(connection))
 
 
 def digests(connection: Connection) -> dict[tuple[str, str], str]:
     """A hash of the contents of every watchlist and region, by kind and name."""
-    return {(kind, name): digest for kind, name, digest in connection.execute(_DIGESTS)}
+    return {(kind, name): digest for kind, name, digest in _DIGESTS.rows(connection)}
 
 
 def count_passed(connection: Connection, counts: Mapping[int, int]) -> None:
     """Add to what subscriptions have passed."""
-    if counts:
-        connection.execute(_COUNT, [{"which": i, "more": n} for i, n in sorted(counts.items())])
+    for subscription, more in sorted(counts.items()):
+        _COUNT.rows(connection, which=subscription, more=more)
 
 
 def outlet_rows(connection: Connection) -> list[Row[Any]]:

@@ -101,7 +101,7 @@ histories = Table(
     Column("notices", LargeBinary, nullable=False),
     Column("records", LargeBinary, nullable=False),  # ALERT_RECORDs
     Column("points", LargeBinary, nullable=False),  # POINTs
-    Column("points_bytes", BigInteger),  # their size, if they are a Zstandard frame
+    Column("points_bytes", BigInteger),  # their size, if they are compressed
     *(
         Column(f"{name}_layout", BigInteger, nullable=False, server_default="0")
         for name in ("context", "records", "points")

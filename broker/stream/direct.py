@@ -3,7 +3,7 @@
 import mmap
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -11,10 +11,10 @@ BLOCK_BYTES = 1 << 21
 ALIGNMENT = 4096
 
 
-def write(file: BinaryIO, parts: Sequence[bytes]) -> None:
+def write(file: BinaryIO, parts: Iterable[bytes], size_bytes: int) -> None:
     """`file.writelines(parts)`, with the same bytes and errors. It still needs an fsync."""
     direct = None
-    if sys.platform == "linux" and sum(map(len, parts)) >= BLOCK_BYTES:
+    if sys.platform == "linux" and size_bytes >= BLOCK_BYTES:
         with suppress(OSError):  # not every file system allows it
             direct = os.open(file.name, os.O_WRONLY | os.O_DIRECT)
     if direct is None:
@@ -37,7 +37,7 @@ def write(file: BinaryIO, parts: Sequence[bytes]) -> None:
         os.close(direct)
 
 
-def _blocks(parts: Sequence[bytes], first_bytes: int) -> Iterator[memoryview]:
+def _blocks(parts: Iterable[bytes], first_bytes: int) -> Iterator[memoryview]:
     """The same bytes as a first piece, whole blocks and a rest, each in one page-aligned buffer."""
     memory = mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE)
     if sys.platform == "linux":

@@ -60,18 +60,25 @@ class Segments:
         self._last_frame: tuple[tuple[str, int], bytes] = ("", 0), b""
 
     def append(self, packets: Sequence[bytes]) -> list[str]:
+        references, size = list[str](), sum(map(len, packets))
+
+        def sealing(at: int) -> Iterator[bytes]:
+            """Each packet as its checksum is taken, which leaves it in the cache."""
+            for packet in packets:
+                references.append(sealed(f"{self._name}:{at}:{len(packet)}", packet))
+                at += len(packet)
+                yield packet
+
         with self._mutex:
             try:
                 file = self._current()
-                offsets = [*accumulate(map(len, packets), initial=self._size)]
-                direct.write(file, packets)
+                direct.write(file, sealing(self._size), size)
                 _flush(file)
             except OSError as error:
                 self._abandon()
                 raise self._failure(error) from error
-            name, self._size = self._name, offsets[-1]
-        placed = zip(packets, offsets, strict=False)
-        return [sealed(f"{name}:{at}:{len(packet)}", packet) for packet, at in placed]
+            self._size += size
+        return references
 
     def _failure(self, error: OSError) -> UnavailableError:
         return UnavailableError(f"cannot keep packets in {self.folder}: {error.strerror}")

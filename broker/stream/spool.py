@@ -11,7 +11,7 @@ from pathlib import Path
 from broker.stream.checksums import sealed, verified
 from schemas.errors import NotFoundError
 
-SPARES = 64
+SPARES = 8
 
 
 class Spool:

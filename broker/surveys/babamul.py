@@ -30,7 +30,8 @@ def _of_their_alert(fields: Fields, values: FloatArray) -> FloatArray:
 
 
 def _fill_ztf(fields: Fields, records: Records, points: Records) -> list[Header]:
-    alert, sent = fields.alerts, dict(fields.points)
+    alert = fields.alerts
+    sent = {name: fields.points[name] for name in fields.points.dtype.names or ()}
     # The candidate has both a flux and a magnitude, which tell whether the label has come true.
     implied = alert["magpsf"] + 2.5 * np.log10(np.abs(alert["psfFlux"]))
     zero_point = np.where(np.abs(implied - NJY_ZERO_POINT) < 1, NJY_ZERO_POINT, ZTF_ZERO_POINT)
@@ -54,14 +55,15 @@ def _fill_ztf(fields: Fields, records: Records, points: Records) -> list[Header]
         "forcediffimfluxunc": np.where(forced, err, np.nan),
         "magzpsci": np.full(len(flux), NJY_ZERO_POINT),
     }
-    headers = _survey_fill(ztf.ZTF, replace(fields, points=sent), records, points)
+    as_ztf = np.rec.fromarrays([*sent.values()], [(name, float) for name in sent])
+    headers = _survey_fill(ztf.ZTF, replace(fields, points=as_ztf), records, points)
     # Babamul leaves out a forced flux that is not significant, and gives its error alone.
     np.copyto(points["limit_mag"], limit, where=forced & np.isnan(flux))
     return headers
 
 
 def _fill_rubin(fields: Fields, records: Records, points: Records) -> list[Header]:
-    alert, sent = dict(fields.alerts), dict(fields.points)
+    alert, sent = fields.alerts, fields.points.copy()
     # Only the candidate has Rubin's own time, which tells the scale of everyone's `jd`.
     ahead = np.nan_to_num(alert["midpointMjdTai"] - (alert["jd"] - JD_MINUS_MJD))
     derived = sent["jd"] - JD_MINUS_MJD + _of_their_alert(fields, ahead)

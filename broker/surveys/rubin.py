@@ -2,27 +2,20 @@
 
 import numpy as np
 
+from broker.ml.loops import Loop
 from broker.sky.timescales import tai_to_utc
 from broker.surveys import fink
 from broker.surveys.fluxes import (
     DETECTION_SIGMA,
-    magnitude,
+    FLUX_HELPERS,
     magnitude_error,
-    set_fluxes,
+    one_magnitude,
+    set_flux,
 )
 from broker.surveys.priors import USUAL
-from broker.surveys.survey import (
-    AvroAlerts,
-    Columns,
-    Fields,
-    Layout,
-    Light,
-    Survey,
-    codes,
-    in_blocks,
-)
-from schemas.alerts import Header, Kind, Origin, PointFlag
-from schemas.arrays import Records
+from broker.surveys.survey import AvroAlerts, Fields, Layout, Light, Survey
+from schemas.alerts import NAMES_AS_NUMBERS, Header, Kind, Origin, PointFlag
+from schemas.arrays import FloatArray, IntArray, Records
 
 FLAG_FIELDS = {
     "psfFlux_flag": PointFlag.FAILED_FIT,
@@ -61,8 +54,8 @@ LAYOUT = Layout(
     },
 )
 _ORIGINS = np.array([Origin.OWN, Origin.HISTORY, Origin.FORCED, Origin.HISTORY], np.uint8)
-_BANDS = np.zeros(256, "S8")
-_BANDS[list(b"ugrizyY")] = list("ugrizyy")
+_BANDS = np.zeros(256, np.uint64)
+_BANDS[list(b"ugrizyY")] = list(b"ugrizyy")  # a name of one letter, as a number
 _SAMPLE_ID = 281_323_062_375_219_200
 """The made-up alert that comes with each release of the schema."""
 _PRIORS = {
@@ -83,8 +76,7 @@ _PRIORS = {
 
 
 def _fill(fields: Fields, records: Records, points: Records) -> list[Header]:
-    for block in in_blocks(fields.points, points):
-        _fill_points(*block)
+    _fill_points(fields.points, points)
     alert = fields.alerts
     records["kind"] = np.where(fields.keys[:, 2] != 0, Kind.MOVING, Kind.OPTICAL)
     records["mjd"] = tai_to_utc(alert["midpointMjdTai"])
@@ -108,27 +100,37 @@ def _fill(fields: Fields, records: Records, points: Records) -> list[Header]:
     ]
 
 
-def _fill_points(sent: Columns, points: Records) -> None:
-    withdrawn = sent["timeWithdrawnMjdTai"] > 0
-    points["mjd"] = np.where(withdrawn, np.nan, tai_to_utc(sent["midpointMjdTai"]))
-    points["band"] = _BANDS[codes(sent["band"])]
-    points["origin"] = _ORIGINS[codes(sent["part"])]
-    flags = np.zeros(len(points), np.uint8)
-    for name, flag in FLAG_FIELDS.items():
-        flags |= (np.abs(sent[name]) > 0) * np.uint8(flag)
-    points["flags"] = flags
-    points["template_flux_njy"] = sent["templateFlux"]
-    points["science_flux_njy"] = sent["scienceFlux"]
-    for name in _SCORES:
-        points[name] = sent[name]
-    set_fluxes(points, sent["psfFlux"], sent["psfFluxErr"])
-    points["limit_mag"] = magnitude(DETECTION_SIGMA * sent["psfFluxErr"])
-    # The template's flux is measured at the source's own position.
-    template, template_err = sent["templateFlux"], sent["templateFluxErr"]
-    template = np.where(template > DETECTION_SIGMA * template_err, template, np.nan)
-    points["ref_mag"] = magnitude(template)
-    points["ref_mag_err"] = magnitude_error(template, template_err)
-    points["ref_dist_arcsec"] = template * 0
+def _fill_points(sent: Records, points: Records) -> None:
+    flag_of = np.array([FLAG_FIELDS.get(name, 0) for name in sent.dtype.names or ()], np.uint8)
+    numbers = sent.view(float).reshape(len(sent), len(flag_of))
+    mjd = tai_to_utc(sent["midpointMjdTai"].copy())
+    _FILL_EACH.over(len(sent))(sent, numbers, flag_of, mjd, points.view(NAMES_AS_NUMBERS))
+
+
+def _fill_each(
+    sent: Records, numbers: FloatArray, flag_of: IntArray, mjd: FloatArray, points: Records
+) -> None:
+    """`numbers` is `sent` as a matrix, and `flag_of` what each of its columns flags."""
+    for i in range(len(points)):
+        given, point = sent[i], points[i]
+        point["mjd"] = np.nan if given["timeWithdrawnMjdTai"] > 0 else mjd[i]
+        point["band"] = _BANDS[int(given["band"]) if 0 < given["band"] < len(_BANDS) else 0]
+        point["origin"] = _ORIGINS[int(given["part"])]
+        flags = 0
+        for column in range(len(flag_of)):
+            flags |= flag_of[column] * (abs(numbers[i, column]) > 0)
+        point["flags"] = flags
+        point["reliability"], point["extendedness"] = given["reliability"], given["extendedness"]
+        set_flux(point, given["psfFlux"], given["psfFluxErr"])
+        point["limit_mag"] = one_magnitude(DETECTION_SIGMA * given["psfFluxErr"])
+        template, template_err = given["templateFlux"], given["templateFluxErr"]
+        point["template_flux_njy"], point["science_flux_njy"] = template, given["scienceFlux"]
+        if template > DETECTION_SIGMA * template_err:  # measured at the source's own position
+            point["ref_mag"], point["ref_dist_arcsec"] = one_magnitude(template), 0
+            point["ref_mag_err"] = magnitude_error(template, template_err)
+
+
+_FILL_EACH = Loop(_fill_each, *FLUX_HELPERS)
 
 
 def _fill_elasticc(fields: Fields, records: Records, points: Records) -> list[Header]:

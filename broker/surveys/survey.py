@@ -1,6 +1,6 @@
 """What Tocsin needs to know of a survey."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -9,8 +9,6 @@ import numpy as np
 
 from schemas.alerts import Header
 from schemas.arrays import FloatArray, IntArray, Records
-
-BLOCK_ROWS = 8192
 
 Columns = Mapping[str, FloatArray]
 
@@ -57,6 +55,11 @@ class Layout:
         return ["part", *self.point_fields, *self.alert_fields]
 
     @cached_property
+    def point(self) -> np.dtype[np.void]:
+        """The columns of a point, by name."""
+        return np.dtype([(name, float) for name in ("part", *self.point_fields)])
+
+    @cached_property
     def digested_columns(self) -> tuple[list[int], int]:
         """The places in `columns` of what a digest covers, in an alert, and how many in a point."""
         of_point, of_alert = self.digested or (self.point_fields, self.alert_fields)
@@ -69,8 +72,8 @@ class Fields:
     """What a batch of packets holds in the fields of a `Layout`."""
 
     alerts: Columns
-    points: Columns
-    """An alert's are together, its own measurement first."""
+    points: Records
+    """Numbers by field. An alert's points are together, its own measurement first."""
     keys: IntArray
     names: list[str | None]
     """None for one that is too long to be a name."""
@@ -117,13 +120,6 @@ class Survey:
     """Its packets give the nearest Pan-STARRS and Gaia sources."""
     backfilled: bool = False
     """Public brokers serve the history that its packets leave out."""
-
-
-def in_blocks(sent: Columns, points: Records) -> Iterator[tuple[Columns, Records]]:
-    """Both, a few rows at a time, so that the cache holds the rows while each field is filled."""
-    for start in range(0, len(points), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
-        yield {name: column[rows] for name, column in sent.items()}, points[rows]
 
 
 def codes(column: FloatArray) -> IntArray:

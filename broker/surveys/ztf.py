@@ -8,7 +8,7 @@ from broker.surveys.fluxes import (
     set_fluxes,
 )
 from broker.surveys.priors import USUAL
-from broker.surveys.survey import AvroAlerts, Columns, Fields, Layout, Light, Survey, codes
+from broker.surveys.survey import AvroAlerts, Fields, Layout, Light, Survey, codes
 from schemas.alerts import PACKET_CONTEXT, PACKET_CUTS, Header, Kind, Origin, PointFlag
 from schemas.arrays import Records
 from schemas.times import JD_MINUS_MJD
@@ -82,7 +82,7 @@ def _fill(fields: Fields, records: Records, points: Records) -> list[Header]:
     return headers
 
 
-def _fill_points(sent: Columns, points: Records) -> None:
+def _fill_points(sent: Records, points: Records) -> None:
     points["mjd"] = sent["jd"] - JD_MINUS_MJD
     points["band"] = _BANDS[codes(sent["fid"])]
     points["origin"] = _ORIGINS[codes(sent["part"])]

@@ -1,14 +1,15 @@
 """Light curves as the plain columns that the compiled kernels read."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from broker.ml.compiling import kernel
 from broker.surveys import SURVEYS
-from broker.surveys.fluxes import DETECTION_SIGMA, MAG_PER_LN, NJY_ZERO_POINT
+from broker.surveys.fluxes import DETECTION_SIGMA, MAG_PER_LN, one_magnitude
 from broker.surveys.survey import Light
-from schemas.alerts import Origin, is_spoiled
-from schemas.arrays import BoolArray, Fields, FloatArray, IntArray, Records
+from schemas.alerts import Origin, for_loops, is_spoiled, name_number
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records
 from schemas.evidence import Evidence
 
 RANKED_SURVEYS = tuple(name.encode() for name in SURVEYS)
@@ -38,11 +39,6 @@ class Curves(NamedTuple):
     """Of a reference source at the same position; NaN if there is none."""
 
 
-def _word(name: bytes) -> int:
-    """An eight-byte name as the integer that it is stored as, which compares much faster."""
-    return int.from_bytes(name, "little")
-
-
 def _words(names: Records) -> IntArray:
     return np.ascontiguousarray(names).view("<u8")
 
@@ -51,34 +47,55 @@ def among(names: Records, wanted: tuple[bytes, ...]) -> BoolArray:
     """`np.isin` for eight-byte names."""
     words, found = _words(names), np.zeros(len(names), bool)
     for name in wanted:
-        found |= words == _word(name)
+        found |= words == name_number(name)
     return found
 
 
+@kernel
 def count_in(flags: BoolArray, offsets: IntArray) -> IntArray:
     """How many of each object's points are flagged."""
-    return np.diff(np.searchsorted(np.flatnonzero(flags), offsets))
+    counts = np.empty(len(offsets) - 1, np.int64)
+    for n in range(len(counts)):
+        count = 0
+        for flag in flags[offsets[n] : offsets[n + 1]]:
+            count += flag
+        counts[n] = count
+    return counts
 
 
-def measured(points: Records | Fields) -> tuple[FloatArray, FloatArray, FloatArray, IntArray]:
+_is_spoiled, _magnitude = kernel(is_spoiled), kernel(one_magnitude)
+_RANKED, _DIFFERENCE, _BANDS = (
+    _words(np.array(names, "S8")) for names in (RANKED_SURVEYS, DIFFERENCE_SURVEYS, BANDS)
+)
+_FOLLOWUP = np.uint64(name_number(FOLLOWUP))
+
+
+@kernel
+def _plausible(mag: float) -> float:
+    return mag if PLAUSIBLE_MAG[0] < mag < PLAUSIBLE_MAG[1] else np.nan
+
+
+@kernel
+def _measured(points: Records) -> tuple[FloatArray, FloatArray, FloatArray, IntArray]:
+    mags, errs, limits = np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
+    signs = np.empty(len(points), np.int8)
+    for i in range(len(points)):
+        point = points[i]
+        mag, err, limit, sign = point.mag, point.mag_err, np.float64(point.limit_mag), point.sign
+        flux, noise = np.float64(point.flux_njy), np.float64(point.flux_err_njy)
+        if noise > 0 and (np.isnan(mag) or point.origin == Origin.FORCED.value):
+            significant = abs(flux) if abs(flux) >= DETECTION_SIGMA * noise else np.nan
+            mag, err = _magnitude(significant), MAG_PER_LN * noise / significant
+            limit, sign = _magnitude(DETECTION_SIGMA * noise), -1 if flux < 0 else 1
+        mags[i], limits[i] = _plausible(mag), _plausible(limit)
+        errs[i] = min(max(err if err > 0 else DEFAULT_MAG_ERR, MAG_ERR_RANGE[0]), MAG_ERR_RANGE[1])
+        signs[i] = 0 if np.isnan(mags[i]) else sign
+    return mags, errs, limits, signs
+
+
+def measured(points: Records) -> tuple[FloatArray, FloatArray, FloatArray, IntArray]:
     """Magnitude, error, limit and sign. A forced or bare flux counts as an alert would have."""
-    mag, err = points["mag"].copy(), points["mag_err"].copy()
-    limit, sign = points["limit_mag"].astype(float), points["sign"].copy()
-    fluxed = np.flatnonzero(
-        (points["flux_err_njy"] > 0) & (np.isnan(mag) | (points["origin"] == Origin.FORCED))
-    )
-    flux = points["flux_njy"][fluxed].astype(float)
-    noise = points["flux_err_njy"][fluxed].astype(float)
-    significant = np.where(np.abs(flux) >= DETECTION_SIGMA * noise, np.abs(flux), np.nan)
-    with np.errstate(invalid="ignore"):
-        mag[fluxed] = NJY_ZERO_POINT - 2.5 * np.log10(significant)
-        err[fluxed] = MAG_PER_LN * noise / significant
-    limit[fluxed] = NJY_ZERO_POINT - 2.5 * np.log10(DETECTION_SIGMA * noise)
-    sign[fluxed] = np.where(flux < 0, -1, 1)
-    for values in (mag, limit):
-        values[~((values > PLAUSIBLE_MAG[0]) & (values < PLAUSIBLE_MAG[1]))] = np.nan
-    sign[np.isnan(mag)] = 0
-    return mag, np.clip(np.where(err > 0, err, DEFAULT_MAG_ERR), *MAG_ERR_RANGE), limit, sign
+    return _measured(for_loops(points))
 
 
 class Selected(NamedTuple):
@@ -93,33 +110,64 @@ class Selected(NamedTuple):
     """Which of the evidence's points are in `curves`."""
 
 
-def select(evidence: Evidence, copied: Fields | None = None) -> Selected:
-    """Each object's usable points of one kind of light. `copied` holds their `fields`."""
-    points = copied or evidence.curves.rows
-    offsets, counts = evidence.curves.offsets, evidence.curves.counts
-    mag, err, limit, sign = measured(points)
-    seen, source = ~np.isnan(mag), points["survey"]
-
+def select(evidence: Evidence) -> Selected:
+    """Each object's usable points of one kind of light."""
     survey = evidence.records["survey"].copy()
-    own = _words(source) == np.repeat(_words(survey), counts)
-    if not own.all():
-        for name in reversed(RANKED_SURVEYS):
-            survey[count_in(seen & among(source, (name,)), offsets) > 0] = name
-        own = _words(source) == np.repeat(_words(survey), counts)
-    signed = count_in(own & (sign != 0), offsets) > 0
-    difference = among(survey, DIFFERENCE_SURVEYS) | (signed & ~among(survey, RANKED_SURVEYS))
-    keep = own | among(source, (FOLLOWUP,))
-    # A sign or a flux marks a difference from any other survey, such as ATLAS.
-    subtracted = among(source, DIFFERENCE_SURVEYS) | (sign != 0) | (points["flux_err_njy"] > 0)
-    keep |= np.repeat(difference, counts) & subtracted
-    keep &= np.isfinite(points["mjd"]) & (seen | ~np.isnan(limit)) & ~is_spoiled(points)
+    points, offsets = for_loops(evidence.curves.rows), evidence.curves.offsets
+    columns, difference, kept = _select(points, np.array(offsets, np.int64), survey.view("<u8"))
+    light = np.where(difference, Light.DIFFERENCE.value, Light.TOTAL.value)
+    return Selected(Curves(*columns), survey, light, kept)
 
-    names, band = _words(points["band"]), np.full(len(keep), OTHER_BAND, np.int8)
-    for code, name in enumerate(BANDS):
-        band += (names == _word(name)) * np.int8(code - OTHER_BAND)
-    beneath = ~(points["ref_dist_arcsec"] > SAME_SOURCE_ARCSEC) & (points["ref_mag"] > 0)
-    ref_mag = np.where(beneath, points["ref_mag"], np.nan).astype(float)
-    kept = np.concatenate([[0], np.cumsum(count_in(keep, offsets))]).astype(np.int64)
-    columns = (points["mjd"], band, mag, err, limit, sign, ref_mag)
-    light = np.where(difference, Light.DIFFERENCE, Light.TOTAL)
-    return Selected(Curves(kept, *(column[keep] for column in columns)), survey, light, keep)
+
+@kernel
+def _place(name: np.uint64, names: IntArray) -> int:
+    """Its place among the names; their number if it is none of them."""
+    found = len(names)
+    for place in range(len(names)):
+        found = place if names[place] == name else found
+    return found
+
+
+@kernel
+def _select(
+    points: Records, offsets: IntArray, surveys: IntArray
+) -> tuple[Any, BoolArray, BoolArray]:
+    """The columns of `Curves`, which objects have difference light, and which points are kept.
+
+    `surveys` goes in as each lead's, and comes out as each object is judged.
+    """
+    mag, err, limit, sign = _measured(points)
+    mjd, band, ref_mag = (
+        np.empty(len(points)),
+        np.empty(len(points), np.int8),
+        np.empty(len(points)),
+    )
+    kept, difference = np.empty(len(points), np.bool_), np.empty(len(surveys), np.bool_)
+    edges, size = np.zeros(len(offsets), np.int64), 0
+    for n in range(len(surveys)):
+        rows, rank, signed = range(offsets[n], offsets[n + 1]), len(_RANKED), False
+        for i in rows:
+            if not np.isnan(mag[i]):
+                rank = min(rank, _place(points[i].survey, _RANKED))
+                signed |= sign[i] != 0 and points[i].survey == surveys[n]
+        surveys[n] = survey = _RANKED[rank] if rank < len(_RANKED) else surveys[n]
+        difference[n] = _place(survey, _DIFFERENCE) < len(_DIFFERENCE) or (
+            signed and _place(survey, _RANKED) == len(_RANKED)
+        )
+        for i in rows:
+            point = points[i]
+            keep = point.survey in (survey, _FOLLOWUP)
+            if not keep and difference[n]:
+                # A sign or a flux marks a difference from any other survey, such as ATLAS.
+                keep = sign[i] != 0 or point.flux_err_njy > 0
+                keep |= _place(point.survey, _DIFFERENCE) < len(_DIFFERENCE)
+            keep &= np.isfinite(point.mjd) & ~(np.isnan(mag[i]) & np.isnan(limit[i]))
+            kept[i] = keep = keep & ~_is_spoiled(point)
+            beneath = (not point.ref_dist_arcsec > SAME_SOURCE_ARCSEC) & (point.ref_mag > 0)
+            mjd[size], band[size] = point.mjd, _place(point.band, _BANDS)
+            mag[size], err[size], limit[size], sign[size] = mag[i], err[i], limit[i], sign[i]
+            ref_mag[size] = point.ref_mag if beneath else np.nan
+            size += keep
+        edges[n + 1] = size
+    values = mjd[:size], band[:size], mag[:size], err[:size], limit[:size], sign[:size]
+    return (edges, *values, ref_mag[:size]), difference, kept

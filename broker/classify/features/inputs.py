@@ -14,8 +14,7 @@ from broker.classify.features.packet import HISTORY_DAYS
 from broker.sky.cosmology import dimming_mag
 from broker.sky.galactic import galactic
 from broker.surveys.survey import Light
-from schemas.alerts import POINT
-from schemas.arrays import BoolArray, FloatArray, IntArray, fields, take
+from schemas.arrays import BoolArray, FloatArray, IntArray, take
 from schemas.evidence import Evidence
 from schemas.tree import TREE
 
@@ -23,7 +22,6 @@ USUAL_EBV_MAG, MOST_EBV_MAG = 0.045, 1.0
 USUAL_MODULUS_MAG = 36.5
 LEVEL_STARTS = (2, 4, 8, 16, 40)
 """Detections at which each level of evidence begins, after the first. Each is calibrated apart."""
-_READ = [x for x in POINT.names or () if x not in ("alert_digest", "issued_mjd", "known_mjd")]
 
 
 class Has(IntFlag):
@@ -49,9 +47,7 @@ class Inputs:
     def __init__(self, evidence: Evidence, likelihoods: "Reader | None" = None) -> None:
         self.likelihoods = likelihoods
         self.evidence, self.records, self.context = evidence, evidence.records, evidence.context
-        self.points = fields(evidence.curves.rows, _READ)
-        """Every point of the evidence."""
-        self.curves, self.survey, self.light, self.kept = select(evidence, self.points)
+        self.curves, self.survey, self.light, self.kept = select(evidence)
         curves, seen = self.curves, ~np.isnan(self.curves.mag)
         self.detections = count_in(seen, curves.offsets)
         self.level = np.searchsorted(LEVEL_STARTS, self.detections, "right")
@@ -107,6 +103,7 @@ class Inputs:
             self._tables[name] = np.empty((len(self), width), np.float32), np.zeros(len(self), bool)
         values, done = self._tables[name]
         if len(new := rows[~done[rows]]):
+            new = np.arange(len(self)) if TABLES[name].at_once else new
             fresh = np.full((len(new), width), np.nan, np.float32)
             TABLES[name].fill(self, new, fresh)
             fresh[np.isinf(fresh)] = np.nan
@@ -131,6 +128,8 @@ class Table:
     fill: Callable[[Inputs, IntArray, FloatArray], None]
     needs: dict[Has, tuple[str, ...]] = field(default_factory=dict)
     """The columns that a kind of evidence supplies."""
+    at_once: bool = False
+    """Nearly every object comes to need it, and one call for all costs less than several."""
 
 
 def _varying(window_days: float) -> Table:
@@ -269,7 +268,7 @@ TABLES = {
     "period": Table(period.NAMES, _period),
     "sampled": Table(variability.SAMPLE_NAMES, _sampled),
     "points": Table(variability.LONG_SAMPLE_NAMES, _sampled),
-    "any_curve": Table(TREE.ids, _any_curve),
+    "any_curve": Table(TREE.ids, _any_curve, at_once=True),
 }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from broker.classify.features.event import BAND, DAY, ERR, MAG, MOST_EPOCHS, WIDTH, epochs_in
 from broker.ml.compiling import kernel, vector_kernel
 from broker.ml.learner import Learner, Sample
-from broker.ml.linear import solve
+from broker.ml.linear import solve_each
 from broker.ml.probability import softmax
 from schemas.arrays import FloatArray
 
@@ -42,8 +42,10 @@ class Templates(Learner, frozen=True):
         """Shape (rows, classes)."""
         events = x.reshape(len(x), 4, WIDTH)
         each = log_likelihoods(events, self.curves, self.log_shares)
+        best = each.max(axis=2)
+        by_template = best + np.log(np.exp(each - best[..., None]).cumsum(axis=2)[..., -1])
         starts = np.searchsorted(self.owners, np.arange(len(self.log_mix)))
-        classes = np.logaddexp.reduceat(np.logaddexp.reduce(each, axis=2), starts, axis=1)
+        classes = np.logaddexp.reduceat(by_template, starts, axis=1)
         # Real curves stray from any template, and the more so the more points they have.
         points = (~np.isnan(events[:, DAY, :MOST_EPOCHS])).sum(axis=1, keepdims=True)
         leads = (classes - classes.max(axis=1, keepdims=True)) / np.sqrt(1 + points / 6)
@@ -51,68 +53,78 @@ class Templates(Learner, frozen=True):
 
 
 @kernel
-def _places(event: FloatArray, delay: float, places: FloatArray) -> None:
-    """Where each point falls among the knots; negative if before the explosion or absent."""
-    for i in range(WIDTH):
-        phase = event[DAY, i] + delay
-        places[i] = (
-            min(np.log1p(phase / WARP_DAYS) / _KNOT_STEP, KNOTS - 1.001) if phase > 0 else -1
-        )
+def _place(day: float, delay: float) -> float:
+    """Where a point falls among the knots; negative if before the explosion or absent."""
+    phase = day + delay
+    return min(np.log1p(phase / WARP_DAYS) / _KNOT_STEP, KNOTS - 1.001) if phase > 0 else -1.0
 
 
 @vector_kernel
-def _condition(
-    event: FloatArray, count: int, places: FloatArray, curve: FloatArray, work: FloatArray
-) -> float:
-    """The log-likelihood of an event, given template and delay.
-
-    Leaves the modes' posterior mean in `work[MODES]`, and their precision's Cholesky factor above.
-    """
-    terms, mean, misfit = work[TERMS], work[MODES], 0.0
-    for a in range(TERMS):
-        for b in range(MODES):
-            work[a, b] = a == b
-    for i in range(count):
-        knot, band = int(places[i]), int(event[BAND, i])
-        share, weight = places[i] - knot, 1 / (event[ERR, i] ** 2 + FLOOR_MAG**2)
-        for a in range(TERMS):
-            terms[a] = (1 - share) * curve[band, knot, a] + share * curve[band, knot + 1, a]
-        terms[MODES] = event[MAG, i] - terms[MODES]
-        misfit += weight * terms[MODES] ** 2
-        for a in range(TERMS):
-            for b in range(MODES):
-                work[a, b] += weight * terms[a] * terms[b]
-    for a in range(MODES):
-        terms[a] = mean[a]
-    misfit += solve(work, mean[:MODES])
-    for a in range(MODES):
-        misfit -= terms[a] * mean[a]
-    unseen = 1.0
-    for i in range(MOST_EPOCHS, WIDTH):
-        if places[i] >= 0:
-            knot, band, expected = int(places[i]), int(event[BAND, i]), 0.0
-            share = places[i] - knot
+def _interpolate(event: FloatArray, i: int, curves: FloatArray, terms: FloatArray) -> None:
+    """Every case's modes and mean at one point. Before the explosion, the mean is far too faint."""
+    band, templates = int(event[BAND, i]), len(curves)
+    for d in range(len(DELAYS_DAYS)):
+        place = _place(event[DAY, i], DELAYS_DAYS[d])
+        knot, share = np.uint64(max(place, 0)), place % 1
+        for t in range(templates):
+            case = np.uint64(t * len(DELAYS_DAYS) + d)
             for a in range(TERMS):
-                term = (1 - share) * curve[band, knot, a] + share * curve[band, knot + 1, a]
-                expected += term * (mean[a] if a < MODES else 1.0)
-            fainter = 1 / (1 + math.exp((event[MAG, i] - expected) / LIMIT_BLUR_MAG))
-            unseen *= MISSED_SHARE + (1 - MISSED_SHARE) * fainter
-    return math.log(unseen) - misfit / 2
+                low = curves[t, band, knot, a]
+                terms[a, case] = low + share * (curves[t, band, knot + np.uint64(1), a] - low)
+            if place < 0:
+                terms[MODES, case] = np.inf
+
+
+@vector_kernel
+def _condition(event: FloatArray, curves: FloatArray, work: FloatArray) -> FloatArray:
+    """An event's log-likelihood in each case: that is, for each template and then each delay.
+
+    The cases are the last axis of `work`, so that vector units take them side by side. It is left
+    with the modes' posterior mean in `work[MODES]`, and their precision's Cholesky factor above.
+    """
+    cases = work.shape[2]
+    terms, misfit, scale = np.empty((TERMS, cases)), np.zeros(cases), np.ones(cases)
+    work[:] = 0
+    for a in range(MODES):
+        work[a, a] = 1
+    for i in range(epochs_in(event)):
+        _interpolate(event, i, curves, terms)
+        mag, weight = event[MAG, i], 1 / (event[ERR, i] ** 2 + FLOOR_MAG**2)
+        for c in range(cases):
+            terms[MODES, c] = mag - terms[MODES, c]
+            misfit[c] += weight * terms[MODES, c] ** 2
+        for a in range(TERMS):
+            for b in range(min(a + 1, MODES)):
+                for c in range(cases):
+                    work[a, b, c] += weight * terms[a, c] * terms[b, c]
+    explained = solve_each(work)
+    for a in range(MODES):
+        for c in range(cases):
+            scale[c] *= work[a, a, c]
+    for i in range(MOST_EPOCHS, WIDTH):
+        if np.isnan(event[DAY, i]):
+            continue
+        _interpolate(event, i, curves, terms)
+        for a in range(MODES):
+            for c in range(cases):
+                terms[MODES, c] += terms[a, c] * work[MODES, a, c]
+        for c in range(cases):
+            fainter = 1 / (1 + math.exp((event[MAG, i] - terms[MODES, c]) / LIMIT_BLUR_MAG))
+            scale[c] *= MISSED_SHARE + (1 - MISSED_SHARE) * fainter
+    for c in range(cases):
+        scale[c] = math.log(scale[c]) + (explained[c] - misfit[c]) / 2
+    return scale
 
 
 @kernel
 def log_likelihoods(events: FloatArray, curves: FloatArray, log_shares: FloatArray) -> FloatArray:
-    out = np.empty((len(events), len(curves), len(DELAYS_DAYS)))
-    places, work = np.empty(WIDTH), np.empty((TERMS + 1, TERMS))
+    """Shape (events, templates, delays)."""
+    out, work = np.empty((len(events), log_shares.size)), np.empty((TERMS, MODES, log_shares.size))
     for k in range(len(events)):
-        count = epochs_in(events[k])
-        for d in range(len(DELAYS_DAYS)):
-            _places(events[k], DELAYS_DAYS[d], places)
-            for t in range(len(curves)):
-                out[k, t, d] = log_shares[t, d] + _condition(
-                    events[k], count, places, curves[t], work
-                )
-    return out
+        each = _condition(events[k], curves, work)
+        for c in range(len(each)):
+            out[k, c] = each[c] + log_shares.flat[c]
+    return out.reshape((len(events), *log_shares.shape))
 
 
 @kernel
@@ -138,26 +150,25 @@ def _normal_equations(
     events: FloatArray, shares: FloatArray, curve: FloatArray, normal: FloatArray, right: FloatArray
 ) -> None:
     """The M step's sums for one template, given each event's share in it at each delay."""
-    places, work = np.empty(WIDTH), np.empty((TERMS + 1, TERMS))
+    work, curves = np.empty((TERMS, MODES, len(DELAYS_DAYS))), curve.reshape((1, *curve.shape))
     mean, second = np.ones(TERMS), np.empty((TERMS, TERMS))
     for k in range(len(events)):
-        event, count = events[k], epochs_in(events[k])
+        event = events[k]
+        _condition(event, curves, work)
         for d in range(len(DELAYS_DAYS)):
             if shares[k, d] < NEGLIGIBLE:
                 continue
-            _places(event, DELAYS_DAYS[d], places)
-            _condition(event, count, places, curve, work)
-            _moments(work, mean, second)
-            for i in range(count):
-                knot, band = int(places[i]), int(event[BAND, i])
-                weight = shares[k, d] / (event[ERR, i] ** 2 + FLOOR_MAG**2)
+            _moments(work[:, :, d], mean, second)
+            for i in range(epochs_in(event)):
+                place, band = _place(event[DAY, i], DELAYS_DAYS[d]), int(event[BAND, i])
+                knot, weight = int(place), shares[k, d] / (event[ERR, i] ** 2 + FLOOR_MAG**2)
                 for p in range(knot, knot + 2):
-                    pull = weight * (1 - abs(places[i] - p))
+                    pull = weight * (1 - abs(place - p))
                     for a in range(TERMS):
                         right[band, p, a] += pull * mean[a] * event[MAG, i]
                         for q in range(knot, knot + 2):
                             for b in range(TERMS):
-                                share = 1 - abs(places[i] - q)
+                                share = 1 - abs(place - q)
                                 normal[band, p, a, q, b] += pull * share * second[a, b]
 
 

@@ -4,12 +4,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from broker.classify.features.curves import count_in
+from broker.classify.features.curves import Curves, count_in
 from broker.classify.features.inputs import Inputs
+from broker.ml.compiling import kernel
 from broker.surveys.bands import wavelengths
 from broker.surveys.fluxes import DETECTION_SIGMA, MAG_PER_LN, NJY_ZERO_POINT
 from broker.surveys.survey import Light
-from schemas.arrays import BoolArray, FloatArray, IntArray, runs
+from schemas.alerts import for_loops
+from schemas.arrays import BoolArray, FloatArray, IntArray, Records, runs
 
 OPTICAL_ANGSTROM = (3000, 11_000)
 UNKNOWN_BAND_ANGSTROM = 6200.0
@@ -77,21 +79,13 @@ def dimming_by_dust(wavelength: FloatArray, ebv_mag: FloatArray) -> FloatArray:
 
 def read_fluxes(inputs: Inputs) -> tuple[Fluxes, Facts]:
     """The optical points of a batch. A forced flux counts whatever its significance."""
-    curves, points, kept = inputs.curves, inputs.points, inputs.kept
-    stated, stated_err, template, science = (
-        points[f"{name}_njy"][kept].astype(float)
-        for name in ("flux", "flux_err", "template_flux", "science_flux")
+    curves, points = inputs.curves, inputs.evidence.curves.rows
+    flux, err, template, bands = _fluxes(curves, for_loops(points), inputs.kept)
+    wavelength = wavelengths(bands.view("S8"))
+    wavelength[np.isnan(wavelength)] = UNKNOWN_BAND_ANGSTROM
+    fluxes = Fluxes(
+        curves.offsets, curves.mjd, wavelength, flux, err, ~np.isnan(curves.mag), template
     )
-    seen, forced = ~np.isnan(curves.mag), np.isfinite(stated) & (stated_err > 0)
-    size = np.exp((NJY_ZERO_POINT - np.where(seen, curves.mag, curves.limit)) / MAG_PER_LN)
-    flux = np.where(seen, np.where(curves.sign < 0, -size, size), np.nan)
-    flux = np.where(forced, stated, flux)
-    err = np.where(
-        forced, stated_err, size * np.where(seen, curves.err / MAG_PER_LN, 1 / DETECTION_SIGMA)
-    )
-    template = np.where(np.isnan(template), science - flux, template)
-    wavelength = np.nan_to_num(wavelengths(points["band"][kept]), nan=UNKNOWN_BAND_ANGSTROM)
-    fluxes = Fluxes(curves.offsets, curves.mjd, wavelength, flux, err, seen, template)
     optical = (wavelength >= OPTICAL_ANGSTROM[0]) & (wavelength <= OPTICAL_ANGSTROM[1])
 
     context = inputs.context
@@ -103,3 +97,31 @@ def read_fluxes(inputs: Inputs) -> tuple[Fluxes, Facts]:
         context["ebv_mag"].astype(float),
     )
     return fluxes if optical.all() else fluxes.where(optical), facts
+
+
+@kernel
+def _fluxes(
+    curves: Curves, points: Records, kept: BoolArray
+) -> tuple[FloatArray, FloatArray, FloatArray, IntArray]:
+    """Flux, error, template and band. `kept` marks those of the points that are in `curves`."""
+    flux, err, template = np.empty((3, len(curves.mjd)))
+    bands, k = np.empty(len(flux), np.uint64), 0
+    for i in range(len(points)):
+        if not kept[i]:
+            continue
+        point = points[i]
+        if np.isfinite(point.flux_njy) and point.flux_err_njy > 0:
+            flux[k], err[k] = point.flux_njy, point.flux_err_njy
+        elif np.isnan(curves.mag[k]):
+            size = np.exp((NJY_ZERO_POINT - curves.limit[k]) / MAG_PER_LN)
+            flux[k], err[k] = np.nan, size / DETECTION_SIGMA
+        else:
+            size = np.exp((NJY_ZERO_POINT - curves.mag[k]) / MAG_PER_LN)
+            flux[k], err[k] = (
+                -size if curves.sign[k] < 0 else size,
+                size * curves.err[k] / MAG_PER_LN,
+            )
+        stated = point.template_flux_njy
+        template[k] = point.science_flux_njy - flux[k] if np.isnan(stated) else stated
+        bands[k], k = point.band, k + 1
+    return flux, err, template, bands

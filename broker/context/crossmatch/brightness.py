@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from schemas.alerts import POINT, Origin
-from schemas.arrays import BoolArray, FloatArray, Ragged, Records, blank, take
+from broker.ml.loops import Loop
+from schemas.alerts import NAMES_AS_NUMBERS, POINT, for_loops, is_detection
+from schemas.arrays import BoolArray, FloatArray, IntArray, Ragged, Records, blank
 
 SAME_SOURCE_ARCSEC = 1.5
 STAR_SCORE = 0.5
@@ -19,24 +20,24 @@ IA_PEAK_MAG = -19.3
 
 def peaks(curves: Ragged) -> tuple[Records, BoolArray]:
     """Each curve's brightest positive detection, and whether all it has falls in one night."""
-    points = curves.rows
-    detected = np.flatnonzero(np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED))
-    edges = np.searchsorted(detected, curves.offsets)
-    seen = np.flatnonzero(np.diff(edges))
     brightest, brief = blank(POINT, len(curves)), np.ones(len(curves), bool)
-    if len(seen):
-        starts, counts = edges[seen], np.diff(edges)[seen]
-        mjd = points["mjd"][detected]
-        span = np.maximum.reduceat(mjd, starts) - np.minimum.reduceat(mjd, starts)
-        brief[seen] = span < ONE_NIGHT_DAYS
-        mag = np.where(points["sign"][detected] >= 0, points["mag"][detected], np.inf)
-        least = np.minimum.reduceat(mag, starts)
-        ties = np.flatnonzero(mag == np.repeat(least, counts))
-        rows = detected[ties[np.searchsorted(ties, starts)]]
-        positive = np.isfinite(least)
-        opaque = np.dtype((np.void, POINT.itemsize))
-        brightest.view(opaque)[seen[positive]] = take(points, rows[positive]).view(opaque)
+    _PEAKS.compiled(for_loops(curves.rows), curves.offsets, brightest.view(NAMES_AS_NUMBERS), brief)
     return brightest, brief
+
+
+def _peaks(points: Records, offsets: IntArray, brightest: Records, brief: BoolArray) -> None:
+    for n in range(len(brief)):
+        first, last, least = np.inf, -np.inf, np.inf
+        for i in range(offsets[n], offsets[n + 1]):
+            point = points[i]
+            if is_detection(point):
+                first, last = min(first, point["mjd"]), max(last, point["mjd"])
+                if point["sign"] >= 0 and point["mag"] < least:
+                    least, brightest[n] = point["mag"], point
+        brief[n] = last - first < ONE_NIGHT_DAYS
+
+
+_PEAKS = Loop(_peaks, is_detection)
 
 
 def beside_galaxy(records: Records) -> BoolArray:

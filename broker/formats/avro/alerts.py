@@ -58,7 +58,7 @@ def convert(table: Table, survey: Survey, packets: AvroAlerts) -> tuple[AlertBat
             rows[rows == placeholder] = np.nan
     fields = Fields(
         dict(zip(table.layout.columns, table.alerts.T, strict=True)),
-        dict(zip(table.layout.columns, table.points.T, strict=False)),
+        table.points.view(table.layout.point)[:, 0],
         table.keys,
         [name.decode(errors="replace") if len(name) < NAME_BYTES else None for name in table.names],
         table.texts,
@@ -76,7 +76,7 @@ def convert(table: Table, survey: Survey, packets: AvroAlerts) -> tuple[AlertBat
 
     nameless = [i for i, h in enumerate(headers) if not (h.id and is_usable(h.source_id))]
     measured = np.isfinite(points["mag"]) | np.isfinite(points["limit_mag"])
-    keep = measured & _is_time(points["mjd"]) & (points["band"] != b"")
+    keep = measured & _is_time(points["mjd"]) & (points["band"].view("<u8") != 0)
     for i in np.flatnonzero(~keep[offsets[:-1]]).tolist():
         headers[i].warnings += ("the alert's own measurement is incomplete",)
     return AlertBatch.of(headers, records, Ragged(points, offsets).where(keep)), nameless
@@ -100,11 +100,9 @@ def _drop_impossible(headers: list[Header], records: Records) -> None:
 def _digests(table: Table, headers: list[Header], offsets: IntArray) -> list[int]:
     """Hashes of the values as sent: a derived one may differ in its last bit between machines."""
     of_alert, of_point = table.layout.digested_columns
-    alerts, points, edges = (
-        table.alerts.take(of_alert, 1).data,
-        table.points[:, :of_point],
-        offsets.tolist(),
-    )
+    alerts, edges = table.alerts.take(of_alert, 1).data, offsets.tolist()
+    # As one item each, the rows' first columns are copied far more quickly.
+    points = table.points[:, :of_point].view(f"V{of_point * table.points.itemsize}")
     return [
         digest(
             f"{header.id} {header.source_id}".encode(),

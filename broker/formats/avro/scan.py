@@ -6,13 +6,12 @@ for Numba to load. Compiled code checks no bounds, so every read here checks its
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from broker.formats.limits import DEPTH, POINTS_PER_ALERT
+from broker.ml.loops import Loop
 from schemas.arrays import FloatArray, IntArray
 
 # A step of a program is a row of (operation, argument, null tag, next step if null).
@@ -35,7 +34,6 @@ NAME_BYTES = 64
 
 _NOT_NEGATIVE = 2**62 - 1
 """Numba tests each index for a minus sign, unless it can see that there is none."""
-_Scan = Callable[..., tuple[int, int]]
 
 
 def read_long(data: bytes, at: int, end: int) -> tuple[int, int]:
@@ -204,16 +202,7 @@ def scan(
     return (DONE if at == end else DAMAGED), used
 
 
-@cache
-def _compiled_scan() -> _Scan:
-    """`scan` as machine code, some hundreds of times faster."""
-    from numba import njit
-    from numba.extending import register_jitable
-
-    for helper in (read_long, _read_word):
-        register_jitable(forceinline=True)(helper)
-    compiled: _Scan = njit(cache=True, nogil=True)(scan)
-    return compiled
+_SCAN = Loop(scan, read_long, _read_word)
 
 
 class Scanner:
@@ -226,5 +215,5 @@ class Scanner:
         self, program: IntArray, data: bytes, at: int, end: int, *rest: Any
     ) -> tuple[int, int]:
         self.patience_bytes -= end - at
-        loop = scan if self.patience_bytes > 0 else _compiled_scan()
+        loop = scan if self.patience_bytes > 0 else _SCAN.compiled
         return loop(program, data, at, end, *rest)

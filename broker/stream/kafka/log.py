@@ -40,6 +40,8 @@ class _Topic(NamedTuple):
 class KafkaLog:
     """A `TopicLog` that makes each topic when it is first used. Threads may share it."""
 
+    message_bytes = 800_000  # under Kafka's default limit of 1 MiB, with room for the headers
+
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings, self.partitions = settings, settings.partitions
         self._admin = clients.admin(settings)
