@@ -18,12 +18,13 @@ from schemas.errors import InvalidInputError, TooLargeError, UnavailableError
 T = TypeVar("T")
 
 SQLITE_PRAGMAS = (
+    "page_size = 8192",  # of a new file
     "synchronous = FULL",
     "secure_delete = OFF",
     "cache_size = -16384",
-    "wal_autocheckpoint = 16384",
     "journal_size_limit = 134217728",
 )
+CHECKPOINT_BYTES = 1 << 26
 LOST_RACE = ("23505", "40001", "40P01")
 """PostgreSQL's unique violation, serialisation failure and deadlock."""
 READ_ONLY = "25006"
@@ -178,3 +179,5 @@ def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # we begin transactions ourselves
     for pragma in SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+    (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
+    connection.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_BYTES // page_bytes}")

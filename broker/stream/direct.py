@@ -3,18 +3,21 @@
 import mmap
 import os
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
 BLOCK_BYTES = 1 << 21
 ALIGNMENT = 4096
+LEAST_BYTES = 1 << 17
+_OWN = threading.local()
 
 
 def write(file: BinaryIO, parts: Iterable[bytes], size_bytes: int) -> None:
     """`file.writelines(parts)`, with the same bytes and errors. It still needs an fsync."""
     direct = None
-    if sys.platform == "linux" and size_bytes >= BLOCK_BYTES:
+    if sys.platform == "linux" and size_bytes >= LEAST_BYTES:
         with suppress(OSError):  # not every file system allows it
             direct = os.open(file.name, os.O_WRONLY | os.O_DIRECT)
     if direct is None:
@@ -39,11 +42,7 @@ def write(file: BinaryIO, parts: Iterable[bytes], size_bytes: int) -> None:
 
 def _blocks(parts: Iterable[bytes], first_bytes: int) -> Iterator[memoryview]:
     """The same bytes as a first piece, whole blocks and a rest, each in one page-aligned buffer."""
-    memory = mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE)
-    if sys.platform == "linux":
-        with suppress(OSError):
-            memory.madvise(mmap.MADV_HUGEPAGE)
-    buffer, used, size = memoryview(memory), 0, first_bytes
+    buffer, used, size = _buffer(), 0, first_bytes
     for data in parts:
         part, start = memoryview(data), 0
         while (stop := start + size - used) <= len(part):
@@ -53,3 +52,13 @@ def _blocks(parts: Iterable[bytes], first_bytes: int) -> Iterator[memoryview]:
         buffer[used : used + len(part) - start] = part[start:]
         used += len(part) - start
     yield buffer[:used]
+
+
+def _buffer() -> memoryview:
+    """This thread's. A new one would have to be cleared, which takes longer than filling it."""
+    if not hasattr(_OWN, "memory"):
+        _OWN.memory = mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE)
+        if sys.platform == "linux":
+            with suppress(OSError):
+                _OWN.memory.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(_OWN.memory)

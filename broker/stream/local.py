@@ -22,7 +22,7 @@ SPOOLED_FROM_BYTES = 100_000
 """A `redoable` message of this size goes in a file of its own."""
 
 SCHEMA = """
-PRAGMA page_size = 65536;
+PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA secure_delete = OFF;
 CREATE TABLE IF NOT EXISTS messages (

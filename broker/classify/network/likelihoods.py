@@ -6,8 +6,9 @@ from broker.classify.features.curves import among
 from broker.classify.features.inputs import Inputs
 from broker.classify.network.model import CurveNetwork
 from broker.classify.priors import ANY_SURVEY, PRIORS, Priors, class_shares
-from broker.ml.probability import log_softmax, row_sums
-from schemas.arrays import FloatArray, IntArray
+from broker.ml.compiling import kernel
+from broker.ml.probability import log_softmax
+from schemas.arrays import BoolArray, FloatArray, IntArray
 from schemas.tree import TREE
 
 
@@ -20,7 +21,7 @@ class Likelihoods:
     def __init__(self, network: CurveNetwork, priors: Priors) -> None:
         self.network = network
         under = TREE.membership[[TREE.leaves.index(leaf) for leaf in network.leaves]].T
-        self._members = [np.flatnonzero(row) for row in under]
+        self._under = np.ascontiguousarray(under, bool)
         surveys = [ANY_SURVEY, *(name for name in PRIORS | priors if name != ANY_SURVEY)]
         self._surveys = [name.encode() for name in surveys]
         weights = (PRIORS.get(name, PRIORS[ANY_SURVEY]) | priors.get(name, {}) for name in surveys)
@@ -34,9 +35,18 @@ class Likelihoods:
             which[among(inputs.survey[rows], (survey,))] = place
         prior = self._shares[which]
         joint = prior * np.exp(log_softmax(self.network.log_likelihoods(inputs, rows)))
-        logs = np.full((len(rows), len(TREE.ids)), np.nan)
-        for place, members in enumerate(self._members):
-            if len(members):
-                mean = row_sums(joint[:, members]) / row_sums(prior[:, members])
-                logs[:, place] = np.log(mean + 1e-300)
-        return logs
+        return _branches(joint, prior, self._under)
+
+
+@kernel
+def _branches(joint: FloatArray, prior: FloatArray, under: BoolArray) -> FloatArray:
+    """For each class, the log of its leaves' `joint` over their `prior`."""
+    logs = np.empty((len(joint), len(under)))
+    for i in range(len(joint)):
+        for place in range(len(under)):
+            total = weight = 0.0
+            for leaf in range(under.shape[1]):
+                if under[place, leaf]:
+                    total, weight = total + joint[i, leaf], weight + prior[i, leaf]
+            logs[i, place] = np.log(total / weight + 1e-300)
+    return logs
