@@ -18,9 +18,12 @@ Fields = Mapping[str, NDArray[Any]]
 CACHED_BYTES = 400_000
 
 
-def blank(dtype: np.dtype[np.void], size: int) -> Records:
-    """Records in which every float is missing (NaN) and every other field is zero."""
-    return np.repeat(_opaque(_blank_row(dtype)), size).view(dtype)
+def blank(dtype: np.dtype[np.void], size: int, **given: object) -> Records:
+    """Records in which every float is missing (NaN) and every other field zero, unless given."""
+    row = _opaque(_blank_row(dtype)).copy()
+    for name, value in given.items():
+        row.view(dtype)[name] = value
+    return row.repeat(size).view(dtype)
 
 
 @cache
@@ -34,7 +37,12 @@ def _blank_row(dtype: np.dtype[np.void]) -> Records:
 
 def _opaque(records: Records) -> Records:
     """NumPy copies structured rows field by field; as plain bytes they move ten times faster."""
-    return records.view(np.dtype((np.void, records.dtype.itemsize)))
+    return records.view(_void(records.itemsize))
+
+
+@cache
+def _void(size_bytes: int) -> np.dtype[np.void]:
+    return np.dtype((np.void, size_bytes))
 
 
 def take(records: Records, which: IntArray | BoolArray) -> Records:

@@ -9,15 +9,12 @@ import numpy as np
 from broker.surveys import SURVEYS
 from schemas.alerts import NAMES_AS_NUMBERS, AlertBatch, Header, for_loops
 from schemas.arrays import BoolArray, IntArray, Ragged, Records, join, take
-from schemas.times import SECONDS_PER_DAY
 
 SURVEY_FORMATS = tuple(name for name, survey in SURVEYS.items() if survey.packets)
 """Their alerts name their source, and are never cited. All others are notices."""
 
 Notices = dict[int, Header]
 """An object's notices, and any survey alert that was withdrawn, by digest."""
-
-_SECOND_BITS = 36
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +109,12 @@ def best_points(points: Records, owners: IntArray, size: int, apart: IntArray) -
     """
     if not len(points):
         return Ragged.from_counts(points, np.zeros(size, int))
-    from broker.objects.kernels import winners
+    from broker.objects.kernels import exposures, winners
 
-    second = np.rint(points["mjd"] * SECONDS_PER_DAY).clip(0, 2**_SECOND_BITS - 1)
-    exposure = (owners.astype(np.int64, copy=False) << _SECOND_BITS) | second.astype(np.int64)
+    rows = for_loops(points)
+    exposure = exposures(rows, owners.astype(np.int64, copy=False))
     order, kept = np.argsort(exposure, kind="stable"), np.empty(len(points), points.dtype)
-    count = winners(for_loops(points), apart, exposure, order, kept.view(NAMES_AS_NUMBERS))
+    count = winners(rows, apart, exposure, order, kept.view(NAMES_AS_NUMBERS))
     return Ragged(kept[:count], np.searchsorted(owners[order[:count]], np.arange(size + 1)))
 
 

@@ -7,8 +7,20 @@ import numpy as np
 from broker.ml.compiling import kernel
 from schemas.alerts import Origin
 from schemas.arrays import IntArray, Records
+from schemas.times import SECONDS_PER_DAY
 
 _FORCED = int(Origin.FORCED)
+_SECOND_BITS = 36
+
+
+@kernel
+def exposures(points: Records, owners: IntArray) -> IntArray:
+    """Each point's object and second of time, as one number."""
+    keys = np.empty(len(points), np.int64)
+    for i in range(len(points)):
+        second = min(max(np.rint(points[i].mjd * SECONDS_PER_DAY), 0), 2**_SECOND_BITS - 1)
+        keys[i] = owners[i] << _SECOND_BITS | int(second)
+    return keys
 
 
 @kernel

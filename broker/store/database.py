@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,14 +17,15 @@ from schemas.errors import InvalidInputError, TooLargeError, UnavailableError
 
 T = TypeVar("T")
 
+CHECKPOINT_BYTES = 1 << 26
 SQLITE_PRAGMAS = (
     "page_size = 8192",  # of a new file
     "synchronous = FULL",
     "secure_delete = OFF",
     "cache_size = -16384",
-    "journal_size_limit = 134217728",
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {CHECKPOINT_BYTES}",  # so a larger log is one that has filled since
 )
-CHECKPOINT_BYTES = 1 << 26
 LOST_RACE = ("23505", "40001", "40P01")
 """PostgreSQL's unique violation, serialisation failure and deadlock."""
 READ_ONLY = "25006"
@@ -132,6 +133,20 @@ class Database:
             elif not durable:
                 connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
+        if self.is_sqlite:
+            with suppress(
+                OSError, UnavailableError
+            ):  # the transaction stands; the next tries again
+                self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """Copy a full write-ahead log into the file. SQLite's own way would stop every writer."""
+        if Path(f"{self.url.database}-wal").stat().st_size <= CHECKPOINT_BYTES:
+            return
+        with self.read() as connection:
+            if not connection.exec_driver_sql("PRAGMA wal_checkpoint").one().busy:
+                with self._turn():  # the log starts afresh only if nothing is left in it
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint").one()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -179,5 +194,3 @@ def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # we begin transactions ourselves
     for pragma in SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
-    (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
-    connection.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_BYTES // page_bytes}")

@@ -21,7 +21,7 @@ from workers.runtime.leader import try_leader_lock
 
 OWN_PROCESSES_FROM = 2000
 """For fewer alerts than this, starting processes costs more than the second core saves."""
-BATCHES_AHEAD = 5
+BATCHES_AHEAD = 4
 """Of each stage, which keeps the log small and every core busy until the end."""
 POLL_S = 0.004
 

@@ -7,10 +7,11 @@ import numpy as np
 from broker.formats.avro.framing import Schema
 from broker.formats.avro.table import NAME_BYTES, Table
 from broker.formats.identity import SIMULATED_NAMESPACE, digest, is_usable
+from broker.ml.loops import Loop
 from broker.sky.timescales import EARLIEST_MJD, LATEST_MJD
 from broker.surveys import COPIES, SURVEYS
 from broker.surveys.survey import AvroAlerts, Fields, Survey
-from schemas.alerts import ALERT_RECORD, POINT, AlertBatch, Header
+from schemas.alerts import ALERT_RECORD, POINT, AlertBatch, Header, for_loops
 from schemas.arrays import BoolArray, FloatArray, IntArray, Ragged, Records, blank
 
 UNNAMED = ("topLevelRecord", SIMULATED_NAMESPACE)
@@ -63,8 +64,8 @@ def convert(table: Table, survey: Survey, packets: AvroAlerts) -> tuple[AlertBat
         [name.decode(errors="replace") if len(name) < NAME_BYTES else None for name in table.names],
         table.texts,
     )
-    records, points = blank(ALERT_RECORD, len(table.alerts)), blank(POINT, len(table.points))
-    records["survey"] = points["survey"] = survey.name.encode()
+    records = blank(ALERT_RECORD, len(table.alerts), survey=survey.name.encode())
+    points = blank(POINT, len(table.points), survey=survey.name.encode())
     with np.errstate(all="ignore"):
         headers = packets.fill(fields, records, points)
     for header, size in zip(headers, table.cutout_bytes, strict=True):
@@ -75,8 +76,7 @@ def convert(table: Table, survey: Survey, packets: AvroAlerts) -> tuple[AlertBat
     records["digest"] = _digests(table, headers, offsets)
 
     nameless = [i for i, h in enumerate(headers) if not (h.id and is_usable(h.source_id))]
-    measured = np.isfinite(points["mag"]) | np.isfinite(points["limit_mag"])
-    keep = measured & _is_time(points["mjd"]) & (points["band"].view("<u8") != 0)
+    keep = _USABLE.over(len(points))(for_loops(points))
     for i in np.flatnonzero(~keep[offsets[:-1]]).tolist():
         headers[i].warnings += ("the alert's own measurement is incomplete",)
     return AlertBatch.of(headers, records, Ragged(points, offsets).where(keep)), nameless
@@ -84,6 +84,18 @@ def convert(table: Table, survey: Survey, packets: AvroAlerts) -> tuple[AlertBat
 
 def _is_time(mjd: FloatArray) -> BoolArray:
     return (mjd > EARLIEST_MJD) & (mjd < LATEST_MJD)
+
+
+def _usable(points: Records) -> BoolArray:
+    usable = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        point = points[i]
+        measured = np.isfinite(point["mag"]) | np.isfinite(point["limit_mag"])
+        usable[i] = measured & _is_time(point["mjd"]) & (point["band"] != 0)
+    return usable
+
+
+_USABLE = Loop(_usable, _is_time)
 
 
 def _drop_impossible(headers: list[Header], records: Records) -> None:
