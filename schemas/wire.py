@@ -5,22 +5,29 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from schemas.alerts import POINT
+from schemas.compression import compress, expand
 from schemas.first_layouts import FIRST_LAYOUTS, FIRST_NAMES
 from schemas.layouts import ARRAYS
 
 T = TypeVar("T")
 
+COMPRESSED_FROM_BYTES = 100_000
 _NAMES = {array.dtype: f"{name} {array.layout}" for name, array in ARRAYS.items()}
 _PLAIN = ("<i8", "<f4", "<f8")
 
 
-def _from_array(array: Any) -> tuple[str, tuple[int, ...], memoryview]:
+def _from_array(array: Any) -> tuple[object, ...]:
     name = array.dtype.str if array.dtype.str in _PLAIN else _NAMES[array.dtype]
-    return name, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    if array.dtype == POINT and len(data) >= COMPRESSED_FROM_BYTES:
+        return name, array.shape, compress(data, array.itemsize), "compressed"
+    return name, array.shape, data
 
 
 def _to_array(_: type, value: Any) -> Any:
-    described, shape, data = value
+    described, shape, data, *compressed = value
+    data = expand(data) if compressed else data
     if described in _PLAIN:
         return np.frombuffer(data, described).reshape(shape)
     name, _blank, layout = described.partition(" ")

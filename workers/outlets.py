@@ -26,7 +26,7 @@ from workers.runtime.loop import Stage
 logger = logging.getLogger(__name__)
 
 POLL_S = 0.015
-"""Where no wake-up can come: from a relay on another machine, or for a VTP subscriber."""
+"""For a new VTP subscriber, who wakes nobody."""
 REVIEW_S = 1.0
 DRAIN_S = TIMEOUT_S + 5
 """For an answer to what is on its way, or it would be sent again after the restart."""
@@ -56,8 +56,8 @@ class _Outlets:
         if not self._deliveries and not self._ports:
             time.sleep(timeout_s)
             return 0
-        polls = self._ports or self._broker.settings.database_url
-        self._waiter.wait(POLL_S if polls else timeout_s)
+        wait_s = self._waiter.poll_s if self._broker.settings.database_url else timeout_s
+        self._waiter.wait(POLL_S if self._ports else wait_s)
         deliveries = list(self._deliveries.values())
         for port in self._ports:
             port.accept(self._head)

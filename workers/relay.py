@@ -8,9 +8,6 @@ from broker.stream.wakeups import OUTBOX, Waiter
 from workers.runtime.leader import LeaderLock, try_leader_lock
 from workers.runtime.loop import Stage
 
-POLL_S = 0.02
-"""Classifiers on other machines cannot wake the relay."""
-
 
 def open_stage(broker: Broker) -> Stage | None:
     """Become the one relay."""
@@ -27,7 +24,7 @@ class _Stage:
         deadline = time.monotonic() + timeout_s
         while not (batches := self._relay.step()):
             left_s = deadline - time.monotonic()
-            woken = self._waiter.wait(left_s if self._alone else min(left_s, POLL_S))
+            woken = self._waiter.wait(left_s if self._alone else min(left_s, self._waiter.poll_s))
             if not woken and time.monotonic() >= deadline:
                 self._role.check()
                 return 0

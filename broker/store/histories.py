@@ -9,12 +9,13 @@ import numpy as np
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
 from broker.objects.history import Histories, Notices
-from broker.store import bulk, compression, layouts
+from broker.store import bulk, layouts
 from broker.store.database import StaleReadError
 from broker.store.prepared import Prepared
 from broker.store.tables import changes, histories, names, objects
-from schemas.alerts import acts
+from schemas.alerts import POINT, acts
 from schemas.arrays import Ragged, Records
+from schemas.compression import compress, expand
 from schemas.times import now_mjd
 
 PORTION_BYTES = 24_000_000
@@ -57,7 +58,9 @@ class Stored:
 def load(connection: Connection, object_ids: Collection[str]) -> Stored:
     """Those of the objects that exist, in no particular order."""
     ids, versions, founded, notices, sizes, *arrays = _LOAD.columns(connection, object_ids)
-    arrays[2] = compression.expand(arrays[2], sizes)
+    arrays[2] = [
+        expand(blob) if size else blob for blob, size in zip(arrays[2], sizes, strict=True)
+    ]
     records, points, context = (
         layouts.unpack(connection, name, blobs, keys)
         for name, blobs, keys in zip(_ARRAYS, arrays[::2], arrays[1::2], strict=True)
@@ -108,8 +111,8 @@ def columns(new: Stored, context_version: str) -> bulk.Columns:
         "context": Ragged(new.context, np.arange(len(new.ids) + 1)).pack(),
         "notices": [msgspec.msgpack.encode(n) if n else b"" for n in new.histories.notices],
         "records": new.histories.records.pack(),
-        "points": compression.compress(points),
-        "points_bytes": points.counts * points.rows.itemsize,
+        "points": [compress(rows, POINT.itemsize) if rows else b"" for rows in points.views()],
+        "points_bytes": points.counts * POINT.itemsize,
         **{f"{name}_layout": [layouts.KEYS[name]] * len(new.ids) for name in _ARRAYS},
     }
 

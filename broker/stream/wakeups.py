@@ -17,6 +17,7 @@ OUTBOX, JOURNAL = "outbox", "journal"
 POLL_S = 0.02
 """How often a waiter that could not make its pipe looks again."""
 FOLDER = "wake"
+RELAXED_POLL_S, HEARD_S = 0.1, 5.0
 
 
 def wake(home: Path, topic: str) -> None:
@@ -46,6 +47,7 @@ class Waiter:
     def __init__(self, home: Path, topic: str) -> None:
         self._path = home / FOLDER / topic / secrets.token_hex(6)
         self.pipe: int | None = None
+        self._heard_at = -HEARD_S
         draft = self._path.with_name(f".{self._path.name}")
         with suppress(OSError):
             draft.parent.mkdir(parents=True, exist_ok=True)
@@ -70,6 +72,12 @@ class Waiter:
         if self.pipe is not None:
             with suppress(BlockingIOError):
                 os.read(self.pipe, 1 << 16)
+                self._heard_at = time.monotonic()
+
+    @property
+    def poll_s(self) -> float:
+        """How often to look for what another machine did: seldom, while news comes from this."""
+        return RELAXED_POLL_S if time.monotonic() < self._heard_at + HEARD_S else POLL_S
 
     def close(self) -> None:
         """Stop listening."""

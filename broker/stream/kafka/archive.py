@@ -28,7 +28,7 @@ class KafkaArchive:
     """
 
     def __init__(self, settings: KafkaSettings) -> None:
-        self.log = KafkaLog(settings)
+        self.log = KafkaLog(settings, "lz4")  # it halves Rubin's packets, which the cluster keeps
         # A broker sends the first message whole, whatever the limit; we want no more than that.
         self._reader = clients.consumer(
             settings, auto_offset_reset="none", max_partition_fetch_bytes=1, fetch_max_wait_ms=0

@@ -204,12 +204,13 @@ def admin(access: KafkaAccess) -> Client:
     return Client(access, KafkaAdminClient, request_timeout_ms=TIMEOUT_S * 1000)
 
 
-def producer(access: KafkaAccess) -> Client:
+def producer(access: KafkaAccess, compression: str | None = None) -> Client:
     """A client whose messages count as sent once every replica in sync has them."""
     return Client(
         access,
         _Producer,
         acks="all",
+        compression_type=compression,
         enable_idempotence=True,
         allow_auto_create_topics=False,
         linger_ms=1_000,  # every call ends in a flush, which sends its messages together

@@ -42,10 +42,10 @@ class KafkaLog:
 
     message_bytes = 800_000  # under Kafka's default limit of 1 MiB, with room for the headers
 
-    def __init__(self, settings: KafkaSettings) -> None:
+    def __init__(self, settings: KafkaSettings, compression: str | None = None) -> None:
         self.settings, self.partitions = settings, settings.partitions
         self._admin = clients.admin(settings)
-        self._producer = clients.producer(settings)
+        self._producer = clients.producer(settings, compression)
         self._topics: dict[str, _Topic] = {}
 
     def topic_name(self, topic: str) -> str:
