@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from fastapi.testclient import TestClient
+from threadpoolctl import threadpool_limits
 
 from benchmarks.kilonova import KILONOVA, drill
 from benchmarks.loads import ALERTS_PER_SECOND, DATA
@@ -138,7 +139,7 @@ def main() -> None:
     parser.add_argument("--active", type=int, default=50_000)
     parser.add_argument("--stars", type=int, default=950_000)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):  # as a server has it
         time_queue(Path(folder, "large"), arguments.objects, arguments.active, arguments.stars)
         for hosts in (True, False):
             entries = drill(DATA, Path(folder, f"drill-{hosts}"), hosts=hosts)

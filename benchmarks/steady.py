@@ -26,6 +26,8 @@ from workers.runtime import bulk
 
 BATCH = 16
 ZTF_ALERTS_PER_NIGHT, NIGHTS = 300_000, 30
+HOT_NIGHT_SHARE = 3 / 8
+"""A laptop compresses a packet within three hours, and a short night has eight."""
 
 
 def cpu_seconds(server):
@@ -101,6 +103,9 @@ def disk(folder, count):
     hot, _, *database = measure("ZTF", loads.ztf_load(count))
     month("default settings", hot, cold, *database, 8)
     kept = measure("ZTF, laptop profile", loads.ztf_load(count), Profile.LAPTOP, 2)[1]
+    real = (path.read_bytes() for path in loads.DATA.glob("packets/ztf/v*/*.avro"))
+    soon = measure("ZTF, the real files, after three hours", real, Profile.LAPTOP, 3 / 24)[1]
+    hot = HOT_NIGHT_SHARE * hot + (1 - HOT_NIGHT_SHARE) * soon
     month("laptop, the load's mix", hot, kept, *database, 1)
     share = transient_share()
     month(f"laptop, a night's mix ({share:.1%} kept)", hot, cold * share, *database, 1)

@@ -164,7 +164,8 @@ def for_loops(points: Records) -> Records:
 
 def is_detection(points: Records) -> BoolArray:
     """Which `POINT`s the survey itself detected, spoiled or not."""
-    return np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED.value)
+    detected: BoolArray = np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED.value)
+    return detected
 
 
 class Citation(msgspec.Struct, frozen=True, array_like=True):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import product
 from string import ascii_uppercase
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
 from broker.followup.charts import png
-from broker.sky.pictures import Picture, offsets_arcsec
+from broker.sky.pictures import Landmark, Picture, offsets_arcsec
 from broker.sky.sexagesimal import sexagesimal
 from schemas.arrays import FloatArray
 
@@ -19,14 +18,6 @@ INSET = 0.28
 LEAST_PEAK_SIGMAS = 15
 BARE_ARCSEC = 32.0
 MARK, LANDMARK = "#d1342f", "#1463c4"
-
-
-class Landmark(NamedTuple):
-    """A named position."""
-
-    name: str
-    ra: float
-    dec: float
 
 
 def _place(landmark: Landmark) -> str:

@@ -37,7 +37,9 @@ class Layers:
 
     def linear(self, name: str, x: Array) -> Array:
         """One dense layer."""
-        return self.product(x, self.weights[name]) + self.weights[f"{name}.bias"]
+        out = self.product(x, self.weights[name])
+        out += self.weights[f"{name}.bias"]
+        return out
 
     def rectified(self, name: str, x: Array) -> Array:
         """One dense layer, and a rectifier."""

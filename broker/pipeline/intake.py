@@ -1,8 +1,9 @@
 """The one way in: parse packets, keep their bytes, and hand the alerts to the pipeline."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,12 @@ from broker.pipeline.topics import publish_alerts
 from broker.store import alerts as register
 from broker.store import health, histories
 from broker.store.handles import Row
+from broker.stream.sources.batch import BATCH_PACKETS, next_batch
 from schemas.alerts import AlertBatch, Header, Kind, Packet, Rejection, acts
 from schemas.errors import NotFoundError
 from schemas.records import Tally
+
+FIRST_BATCH_PACKETS = 100
 
 
 @dataclass(slots=True)
@@ -59,16 +63,16 @@ def take_in(
     return batch.store(again=again)
 
 
-def take_in_each(
-    broker: Broker, batches: Iterable[Sequence[Packet | Rejection]]
-) -> Iterator[Receipt]:
+def take_in_batches(broker: Broker, items: Iterator[Packet | Rejection]) -> Iterator[Receipt]:
     """`take_in` one batch after another, while a thread stores the one before."""
     _ = broker.packets, broker.log, broker.database  # opened here, so that the threads share them
     with ThreadPoolExecutor(1) as writer:
-        last, writing = None, Future[Receipt]()
-        for items in batches:
-            batch = _Batch(broker, items, last.kept if last else {}, repair=True)
-            del items  # or their bytes would stay while the next are read
+        last, writing, most = None, Future[Receipt](), FIRST_BATCH_PACKETS
+        while some := next_batch(islice(items, most)):
+            batch = _Batch(broker, some, last.kept if last else {}, repair=True)
+            # Memory goes with the alerts, of which a packet may hold many.
+            most = max(BATCH_PACKETS * len(some) // max(len(batch.alerts), len(some)), 1)
+            del some  # or their bytes would stay while the next are read
             stored = writing.result() if last else None
             last, writing = batch, writer.submit(batch.store)
             if stored:
@@ -126,7 +130,7 @@ class _Batch:
             elif header.sender:
                 header.sender = first.sender
 
-        self._broker, self.receipt, self._alerts = broker, receipt, alerts
+        self._broker, self.receipt, self.alerts = broker, receipt, alerts
         self._new, self._better, self._usable, self._due = (
             np.array(which, int) for which in (new, better, usable, due)
         )
@@ -136,7 +140,7 @@ class _Batch:
     def _archive(self) -> list[str]:
         """Keep the packets of new alerts and better copies, and return a reference for each."""
         wanted, self._unkept = self._unkept, {}
-        headers = [self._alerts.headers[i] for i in (*self._new.tolist(), *self._better.tolist())]
+        headers = [self.alerts.headers[i] for i in (*self._new.tolist(), *self._better.tolist())]
         sky_maps.keep_embedded(
             self._broker, zip(headers, map(wanted.__getitem__, self._holders), strict=True)
         )
@@ -146,7 +150,7 @@ class _Batch:
 
     def store(self, *, again: bool = False) -> Receipt:
         """Keep the packets and the rejections, publish the new alerts, and register them."""
-        broker, receipt, alerts, size = self._broker, self.receipt, self._alerts, len(self._new)
+        broker, receipt, alerts, size = self._broker, self.receipt, self.alerts, len(self._new)
         references = self._archive()
         rejects.keep(broker, receipt.rejections)
         due = self._usable if again else self._due

@@ -17,6 +17,14 @@ def offsets_arcsec(ra: float, dec: float, to_ra: Any, to_dec: Any) -> FloatArray
     return offsets
 
 
+class Landmark(NamedTuple):
+    """A named position."""
+
+    name: str
+    ra: float
+    dec: float
+
+
 class Picture(NamedTuple):
     """Pixels, and where they lie."""
 

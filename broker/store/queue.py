@@ -15,6 +15,7 @@ from sqlalchemy import (
 )
 
 from broker.store import bulk, probabilities
+from broker.store.prepared import Prepared
 from broker.store.tables import (
     alerts,
     changes,
@@ -37,6 +38,7 @@ NUMBERS = ("ra", "dec", "first_mjd", "last_mjd", "last_mag", "n_positive", "anom
 _ROWS = select(
     *objects.c[("id", "class_id", "label", "probabilities", "model_version", *NUMBERS)]
 ).where(OBSERVABLE)
+_ROWS_OF = Prepared(lambda among: _ROWS.where(among(objects.c.id)))
 
 Columns = list[list[Any]]
 """Of optical objects: id, class, label, probabilities, model version, and then `NUMBERS`."""
@@ -44,9 +46,7 @@ Columns = list[list[Any]]
 
 def rows_of(connection: Connection, object_ids: Collection[str]) -> Columns:
     """The rows of these objects."""
-    return bulk.columns_of(
-        connection, _ROWS.where(bulk.among(connection, objects.c.id, object_ids))
-    )
+    return _ROWS_OF.columns(connection, object_ids)
 
 
 def latest_rows(connection: Connection, since_mjd: float, at_mjd: float, limit: int) -> Columns:

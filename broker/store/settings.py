@@ -33,6 +33,6 @@ class StorageSettings(BaseModel):
 
     keep: list[KeepRule] = []
     compress_after_days: float = Field(default=7, ge=0)
-    """Of packets in files. `inf` turns it off."""
+    """Of packets in files. 0 compresses each file after two hours, and `inf` never."""
     thin_revisions_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """From this age, a periodic star's history keeps only a revision a month, and each change."""

@@ -16,11 +16,11 @@ from PIL import Image
 
 from broker.context.remote import sky_survey
 from broker.context.sky_survey_settings import SkySurveySettings
-from broker.followup.finding_chart import Landmark, finding_chart, legend_line
+from broker.followup.finding_chart import finding_chart, legend_line
 from broker.pipeline.broker import Broker
 from broker.services.followup import finder
 from broker.simulate.packets import ztf_packet
-from broker.sky.pictures import Picture
+from broker.sky.pictures import Landmark, Picture
 from tests.harness import feed
 from tests.stream.servers import web_server
 

@@ -106,6 +106,19 @@ def test_rules_say_which_packets_stay_and_for_how_long(broker, after):
     assert snapshot(broker) == results
 
 
+def test_packets_can_be_compressed_within_hours_and_judged_later(embedded, after):
+    feed(embedded, *PACKETS.values())
+    embedded.settings.keep_packets_days = 1
+    rules = [KeepRule(where="last_mag < 15.5")]
+    embedded.settings.storage = StorageSettings(keep=rules, compress_after_days=0)
+    after(embedded, 0.05)
+    assert suffixes(embedded) == {""}
+    after(embedded, 0.1)
+    assert (kept(embedded), suffixes(embedded)) == (list(PACKETS), {".zst"})
+    after(embedded, 1.1)
+    assert kept(embedded) == ["1"]
+
+
 def test_a_rule_that_cannot_be_judged_drops_nothing(embedded, after):
     feed(embedded, *PACKETS.values())
     embedded.settings.keep_packets_days = 1

@@ -3,13 +3,16 @@
 import json
 import subprocess
 import sys
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
 
+import fastavro
 import pytest
 
 from broker.formats import limits
-from broker.pipeline import classify, rejects
-from broker.pipeline.intake import take_in_each
+from broker.pipeline import classify, intake, rejects
+from broker.pipeline.intake import take_in_batches
 from broker.services.query import alerts
 from broker.simulate.packets import Measurement, voevent_packet, ztf_packet
 from broker.store import histories
@@ -23,21 +26,37 @@ def batch(*candids):
     return [Packet(ztf_packet(candid, f"ZTF26a{candid}"), "") for candid in candids]
 
 
-def test_a_batch_that_is_read_ahead_knows_the_one_before(broker):
-    batches = [batch(1, 2), batch(2, 3), batch(3), batch(1, 4)]
-    receipts = [(r.accepted, r.duplicates) for r in take_in_each(broker, batches)]
-    assert receipts == [(["1", "2"], []), (["3"], ["2"]), ([], ["3"]), (["4"], ["1"])]
+@pytest.fixture
+def in_twos(monkeypatch):
+    for name in ("FIRST_BATCH_PACKETS", "BATCH_PACKETS"):
+        monkeypatch.setattr(intake, name, 2)
+
+
+def test_batches_shrink_when_packets_hold_many_alerts(embedded, in_twos):
+    def container(*candids):
+        readers = [fastavro.reader(BytesIO(packet.data)) for packet in batch(*candids)]
+        fastavro.writer(file := BytesIO(), readers[0].writer_schema, chain(*readers))
+        return Packet(file.getvalue(), "")
+
+    packets = (container(first, first + 1) for first in range(1, 9, 2))
+    assert [len(r.accepted) for r in take_in_batches(embedded, packets)] == [4, 2, 2]
+
+
+def test_a_batch_that_is_read_ahead_knows_the_one_before(broker, in_twos):
+    batches = [batch(1, 2), batch(2, 3), batch(3, 3), batch(1, 4)]
+    receipts = [(r.accepted, r.duplicates) for r in take_in_batches(broker, chain(*batches))]
+    assert receipts == [(["1", "2"], []), (["3"], ["2"]), ([], ["3", "3"]), (["4"], ["1"])]
     assert alerts.original(broker, "3") == batches[1][1].data
 
 
-def test_no_batch_is_acknowledged_before_its_bytes_are_kept(embedded, monkeypatch):
+def test_no_batch_is_acknowledged_before_its_bytes_are_kept(embedded, monkeypatch, in_twos):
     def full(_):
         raise UnavailableError("the disk is full")
 
     with monkeypatch.context() as patch, pytest.raises(UnavailableError):
         patch.setattr(embedded.packets, "append", full)
-        next(take_in_each(embedded, [batch(1), batch(2)]))
-    assert [r.accepted for r in take_in_each(embedded, [batch(1, 2)])] == [["1", "2"]]
+        next(take_in_batches(embedded, iter(batch(1, 2, 3))))
+    assert [r.accepted for r in take_in_batches(embedded, iter(batch(1, 2)))] == [["1", "2"]]
 
 
 def test_workers_import_nothing_from_the_users_folder(tmp_path):

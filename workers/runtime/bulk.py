@@ -4,16 +4,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-from functools import partial
 
 from broker.pipeline import memory
 from broker.pipeline.broker import Broker
-from broker.pipeline.intake import Receipt, take_in_each
+from broker.pipeline.intake import Receipt, take_in_batches
 from broker.pipeline.reannotate import revisit_triggers
 from broker.pipeline.relay import Relay
 from broker.pipeline.topics import STAGES, lag
 from broker.stream.log import Offsets
-from broker.stream.sources.batch import next_batch
 from schemas.alerts import Packet, Rejection
 from workers.runtime.children import children
 from workers.runtime.drain import drain
@@ -33,9 +31,8 @@ def ingest(
     memory.keep_freed()
     with ExitStack() as stack:
         accepted, unheld, relay = 0, None, Relay(broker)
-        batches = iter(partial(next_batch, iter(items)), [])
         ends = deque[list[Offsets]](maxlen=BATCHES_AHEAD)
-        for receipt in take_in_each(broker, batches):
+        for receipt in take_in_batches(broker, iter(items)):
             on_receipt(receipt)
             accepted += len(receipt.accepted)
             if unheld is None and accepted >= OWN_PROCESSES_FROM:

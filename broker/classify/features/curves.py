@@ -86,7 +86,7 @@ def _measured(points: Records) -> tuple[FloatArray, FloatArray, FloatArray, IntA
         if noise > 0 and (np.isnan(mag) or point.origin == Origin.FORCED.value):
             significant = abs(flux) if abs(flux) >= DETECTION_SIGMA * noise else np.nan
             mag, err = _magnitude(significant), MAG_PER_LN * noise / significant
-            limit, sign = _magnitude(DETECTION_SIGMA * noise), -1 if flux < 0 else 1
+            limit, sign = np.float64(_magnitude(DETECTION_SIGMA * noise)), -1 if flux < 0 else 1
         mags[i], limits[i] = _plausible(mag), _plausible(limit)
         errs[i] = min(max(err if err > 0 else DEFAULT_MAG_ERR, MAG_ERR_RANGE[0]), MAG_ERR_RANGE[1])
         signs[i] = 0 if np.isnan(mags[i]) else sign

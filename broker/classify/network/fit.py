@@ -8,7 +8,7 @@ import numpy as np
 import optax
 
 from broker.classify.network.examples import LEAVES, TARGET, Examples, as_masks
-from broker.classify.network.model import STATE, class_logits, forecast, shapes, summary
+from broker.classify.network.model import STATE, class_logits, forecast, query, shapes, summary
 from broker.ml.recurrent import Array, Layers, random_weights
 from schemas.arrays import FloatArray, take
 
@@ -60,8 +60,8 @@ def _loss(weights: Mapping[str, Array], batch: Mapping[str, Array], log_mix: Arr
     surprise = -(wanted * jax.nn.log_softmax(logits)).sum(-1)
 
     given = allowed / allowed.sum(-1, keepdims=True) @ weights["given"]
-    outlook = layers.linear("outlook", summaries)
-    change, scale = forecast(layers, outlook, given, batch["days"], batch["wavelength"])
+    asked = layers.linear("outlook", summaries) + query(layers, batch["days"], batch["wavelength"])
+    change, scale = forecast(layers, asked, given)
     clear = batch["err_mag"] > 0
     width = jnp.hypot(scale, LOGISTIC_SCALE_PER_SIGMA * jnp.where(clear, batch["err_mag"], 0.3))
     beyond = (batch["change_mag"] - change) / width

@@ -14,6 +14,8 @@ from schemas.arrays import BoolArray, FloatArray, IntArray
 STATE, FORECAST, QUERY = 128, 64, 12
 FORECAST_DAYS = (0.5, 70.0)
 """A step holds its whole night, so nothing sooner is ever forecast in training."""
+FORECASTS_AT_ONCE = 1024
+"""The layers of so many stay in the cache."""
 _BUMPS = np.log([3600, 4800, 6300, 7700, 9500])
 
 
@@ -44,17 +46,23 @@ def class_logits(layers: Layers, summaries: Array) -> Array:
     return layers.linear("classes", summaries + layers.rectified("refine", summaries))
 
 
-def forecast(
-    layers: Layers, outlook: Array, given: Array, days: Array, wavelength: Array
-) -> tuple[Array, Array]:
-    """The centre, as a change from the latest level, and the scale of a logistic in magnitudes."""
+def query(layers: Layers, days: Array, wavelength: Array) -> Array:
+    """A time ahead and a wavelength, as `forecast` takes them."""
     xp = layers.xp
     days, colour = xp.clip(days, *FORECAST_DAYS), xp.log(wavelength)
-    query = [xp.log(days) / 2, days / 20, (colour - 8.7) * 4]
-    query += [2 * xp.exp(-days / scale) for scale in (0.2, 1.5, 5, 15)]
-    query += [2 * xp.exp(-(((colour - centre) / 0.15) ** 2)) for centre in _BUMPS.tolist()]
-    asked = layers.linear("query", xp.stack(query, axis=-1))
-    out = layers.linear("forecast", layers.rectified("mix", xp.maximum(outlook + asked + given, 0)))
+    terms = [xp.log(days) / 2, days / 20, (colour - 8.7) * 4]
+    terms += [2 * xp.exp(-days / scale) for scale in (0.2, 1.5, 5, 15)]
+    terms += [2 * xp.exp(-(((colour - centre) / 0.15) ** 2)) for centre in _BUMPS.tolist()]
+    return layers.linear("query", xp.stack(terms, axis=-1))
+
+
+def forecast(layers: Layers, asked: Array, given: Array) -> tuple[Array, Array]:
+    """The centre, as a change from the latest level, and the scale of a logistic in magnitudes.
+
+    `asked` is an outlook plus a `query`, and `given` stands for a class.
+    """
+    xp = layers.xp
+    out = layers.linear("forecast", layers.rectified("mix", xp.maximum(asked + given, 0)))
     return out[..., 0], 0.01 + 0.2 * xp.exp(xp.clip(out[..., 1], -6, 3))
 
 
@@ -120,11 +128,15 @@ class CurveForecasts:
         """The centre and scale of a logistic forecast of each row's true difference magnitude."""
         layers, reading = self.layers, self.reading
         distinct, which = np.unique(objects, return_inverse=True)
-        change, scale = forecast(
-            layers,
-            layers.linear("outlook", reading.summaries[distinct])[which],
-            layers.weights["given"][self.places[leaves]],
-            (mjd - reading.end_mjd[objects]).astype(np.float32),
-            wavelength.astype(np.float32),
-        )
+        outlook = layers.linear("outlook", reading.summaries[distinct])
+        days = (mjd - reading.end_mjd[objects]).astype(np.float32)
+        change, scale = np.empty((2, len(objects)), np.float32)
+        for start in range(0, len(objects), FORECASTS_AT_ONCE):
+            rows = slice(start, start + FORECASTS_AT_ONCE)
+            # Neighbouring rows mostly differ in their leaf alone.
+            questions = np.array([which[rows], days[rows], wavelength[rows]], np.float32)
+            new = np.diff(questions, prepend=-1).any(axis=0)
+            asked = outlook[which[rows][new]] + query(layers, *questions[1:, new])
+            given = layers.weights["given"][self.places[leaves[rows]]]
+            change[rows], scale[rows] = forecast(layers, asked[new.cumsum() - 1], given)
         return reading.level_mag[objects] + change, scale

@@ -98,8 +98,9 @@ def _is_due(
 ) -> bool:
     if rules is not None:
         return judged.get(segment.name) != _tag(rules)
-    idle_days = now - segment.day_end_mjd  # a day's files go together, to share the most
-    return not segment.is_cold and idle_days >= broker.settings.storage.compress_after_days
+    days = broker.settings.storage.compress_after_days
+    # Unless there is no time to wait, a day's files go together, to share the most.
+    return not segment.is_cold and (days == 0 or now - segment.day_end_mjd >= days)
 
 
 def _rules_at(broker: Broker, age_days: float) -> Rules:

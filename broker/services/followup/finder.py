@@ -3,13 +3,11 @@
 from textwrap import fill
 
 from broker.context.remote import sky_survey
-from broker.followup import finding_chart as drawing
-from broker.followup.finding_chart import Landmark
 from broker.formats.attachments import cutout_files, read_image
 from broker.pipeline.annotate import describe
 from broker.pipeline.broker import Broker
 from broker.services.query import alerts, objects
-from broker.sky.pictures import Picture
+from broker.sky.pictures import Landmark, Picture
 from broker.surveys import SURVEYS
 from schemas.errors import InvalidInputError, NotFoundError, UnavailableError
 from schemas.records import AlertRecord
@@ -87,4 +85,6 @@ def finding_chart(broker: Broker, name: str) -> bytes:
     caption = (
         f"{'; '.join(map(str, filter(None, facts)))}\n{fill('; '.join(remarks), CAPTION_WIDTH)}"
     )
+    from broker.followup import finding_chart as drawing  # Matplotlib, which few servers need
+
     return drawing.finding_chart(target, caption, landmarks, pictures)

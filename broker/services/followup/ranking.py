@@ -13,7 +13,7 @@ from broker.services.followup.ranking_request import RankingRequest
 from broker.services.followup.upper_bounds import upper_bounds_for
 from schemas.followup import Entry, Observation
 
-LARGEST_BATCH = 2048
+LARGEST_BATCH = 1024
 
 Taken = Collection[tuple[str, Observation]]
 
