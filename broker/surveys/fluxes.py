@@ -25,7 +25,7 @@ def magnitude(flux_njy: FloatArray) -> FloatArray:
 
 def one_magnitude(flux_njy: float) -> float:
     """`magnitude`, within a loop."""
-    return NJY_ZERO_POINT - MAG_PER_LN * math.log(flux_njy) if flux_njy > 0 else math.nan
+    return NJY_ZERO_POINT - 2.5 * math.log10(flux_njy) if flux_njy > 0 else math.nan
 
 
 def magnitude_error(flux: Any, flux_err: Any) -> Any:
@@ -42,9 +42,7 @@ def set_flux(point: Any, flux_njy: float, flux_err_njy: float) -> None:
     else:
         seen = not size < CONFIRMING_SIGMA * flux_err_njy
     if seen and size > 0:
-        # As precise as the flux. More digits would be noise, and a sixth of a stored curve.
-        point["mag"] = np.float32(one_magnitude(size))
-        point["mag_err"] = np.float32(magnitude_error(size, flux_err_njy))
+        point["mag"], point["mag_err"] = one_magnitude(size), magnitude_error(size, flux_err_njy)
         point["sign"] = 1 if flux_njy > 0 else -1
 
 
