@@ -1,5 +1,6 @@
 """Batches as bytes, for the internal topics and the outbox: MessagePack, with labelled arrays."""
 
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,15 +13,14 @@ from schemas.layouts import ARRAYS
 
 T = TypeVar("T")
 
-COMPRESSED_FROM_BYTES = 100_000
 _NAMES = {array.dtype: f"{name} {array.layout}" for name, array in ARRAYS.items()}
 _PLAIN = ("<i8", "<f4", "<f8")
 
 
-def _from_array(array: Any) -> tuple[object, ...]:
+def _from_array(compact: bool, array: Any) -> tuple[object, ...]:
     name = array.dtype.str if array.dtype.str in _PLAIN else _NAMES[array.dtype]
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-    if array.dtype == POINT and len(data) >= COMPRESSED_FROM_BYTES:
+    if compact and array.dtype == POINT:
         return name, array.shape, compress(data, array.itemsize), "compressed"
     return name, array.shape, data
 
@@ -36,9 +36,9 @@ def _to_array(_: type, value: Any) -> Any:
     return ARRAYS[name].read(data, layout).reshape(shape)
 
 
-def encode(batch: object) -> bytes:
-    """A dataclass, struct or list, with any arrays in it, as bytes."""
-    return msgspec.msgpack.encode(batch, enc_hook=_from_array)
+def encode(batch: object, *, compact: bool = False) -> bytes:
+    """A dataclass, struct or list, with any arrays in it, as bytes. `compact` compresses points."""
+    return msgspec.msgpack.encode(batch, enc_hook=partial(_from_array, compact))
 
 
 def decode(data: bytes, kind: type[T]) -> T:

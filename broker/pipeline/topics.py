@@ -15,6 +15,9 @@ CLASSIFIER_GROUP = "classifier"
 STAGES = ((ALERTS, CONTEXT_GROUP), (ANNOTATED, CLASSIFIER_GROUP))
 """In order, each topic and the group that reads it, which is also the name of its worker."""
 
+LOCAL_MESSAGE_BYTES = 24_000_000
+REMOTE_MESSAGE_BYTES = 800_000
+"""Under Kafka's default limit of 1 MiB, with room for the headers."""
 IDS_PER_MESSAGE = 1000
 
 
@@ -26,12 +29,14 @@ def publish_alerts(log: TopicLog, alerts: AlertBatch, *, redoable: bool = False)
     """Hand alerts to the context workers; those of one source all go to the same worker."""
     partitions = np.array(_partitions(log, (header.source_id for header in alerts.headers)))
     sizes = alerts.points.counts * POINT.itemsize + 3 * ALERT_RECORD.itemsize
-    messages = []
+    most, messages = REMOTE_MESSAGE_BYTES if log.is_remote else LOCAL_MESSAGE_BYTES, []
     for partition in np.unique(partitions).tolist():
         which = np.flatnonzero(partitions == partition)
-        cuts = np.flatnonzero(np.diff(np.cumsum(sizes[which]) // log.message_bytes)) + 1
+        cuts = np.flatnonzero(np.diff(np.cumsum(sizes[which]) // most)) + 1
         messages += [
-            Message(wire.encode(alerts.take(part)), partition, redoable=redoable)
+            Message(
+                wire.encode(alerts.take(part), compact=log.is_remote), partition, redoable=redoable
+            )
             for part in np.split(which, cuts)
         ]
     if messages:

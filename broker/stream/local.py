@@ -37,7 +37,7 @@ class LocalLog:
     """A `TopicLog` for the processes of one home."""
 
     partitions = 1
-    message_bytes = 24_000_000
+    is_remote = False
 
     def __init__(self, home: Path) -> None:
         self._home, self.spool = home, Spool(home / "log")

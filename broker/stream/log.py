@@ -45,8 +45,8 @@ class TopicLog(Protocol):
     """Durable, ordered topics. Calls raise `UnavailableError` while the log cannot serve."""
 
     partitions: int
-    message_bytes: int
-    """The size at which a batch is best cut into messages."""
+    is_remote: bool
+    """Messages cross a network, so each byte costs more."""
 
     def publish(self, topic: str, messages: Sequence[Message]) -> None:
         """Append messages, and return once those that are not `redoable` are durable."""

@@ -20,11 +20,11 @@ def points(size):
     return rows
 
 
-@pytest.mark.parametrize("size", [1, 89, 90, 91, 900, 901, 30_000])
+@pytest.mark.parametrize("size", [0, 1, 90, 91, 30_000])
 def test_a_curve_of_any_length_comes_back(size):
     curves = Ragged.from_counts(points(size), [size])
     assert expand(compress(curves.views()[0], POINT.itemsize)) == curves.rows.tobytes()
-    message = wire.encode(curves)
+    message = wire.encode(curves, compact=True)
     assert wire.decode(message, Ragged).rows.tobytes() == curves.rows.tobytes()
     assert size < 1000 or len(message) < curves.rows.nbytes / 4
 

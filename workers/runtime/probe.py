@@ -33,7 +33,7 @@ class BrokenStageError(UnavailableError):
 class _Nowhere:
     """Stands in for the database, the log and the packet archive, and lets nothing out."""
 
-    partitions, message_bytes = 1, 1_000_000
+    partitions, is_remote = 1, False
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

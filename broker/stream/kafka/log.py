@@ -40,7 +40,7 @@ class _Topic(NamedTuple):
 class KafkaLog:
     """A `TopicLog` that makes each topic when it is first used. Threads may share it."""
 
-    message_bytes = 800_000  # under Kafka's default limit of 1 MiB, with room for the headers
+    is_remote = True
 
     def __init__(self, settings: KafkaSettings, compression: str | None = None) -> None:
         self.settings, self.partitions = settings, settings.partitions
