@@ -14,12 +14,12 @@ import numpy as np
 
 from benchmarks import loads
 from benchmarks.deployment import services
-from benchmarks.serving import WARM_UP_ALERTS, seconds_to_ingest, serving
+from benchmarks.drills import classified
+from benchmarks.serving import seconds_to_ingest, serving
 from broker.pipeline import memory
 from broker.pipeline.broker import Broker
 from broker.pipeline.intake import take_in
 from broker.simulate.packets import Measurement, ztf_packet
-from broker.store import health
 from schemas.alerts import Packet
 from workers.runtime.drain import drain
 
@@ -73,15 +73,14 @@ def held(folder, seconds=60):
     rate, delays = loads.ALERTS_PER_SECOND, []
     with services() as deployment, serving(deployment.broker.home) as (broker, _):
         memory.keep_freed()
+        before = classified(broker)
         packets, sent, start = loads.rubin_load(rate * seconds, 30), 0, time.monotonic()
         while sent < rate * seconds:
             time.sleep(max(start + (sent + rate // 2) / rate - time.monotonic(), 0))
             due = min(int((time.monotonic() - start) * rate) - sent, 200)
             batch = [Packet(data, "load") for data in islice(packets, due)]
             sent += len(take_in(broker, batch, repair=False).accepted)
-            with broker.database.read() as connection:
-                done = health.totals(connection)["classified"][0] - 2 * WARM_UP_ALERTS
-            delays.append(time.monotonic() - start - done / rate)
+            delays.append(time.monotonic() - start - (classified(broker) - before) / rate)
     quarters = [f"{max(part):.1f}" for part in np.array_split(delays, 4)]
     print(
         f"Rubin at {rate}/s for {seconds} s; most seconds behind, by quarter: {', '.join(quarters)}"

@@ -21,7 +21,7 @@ from schemas.subscriptions import SubscriptionContent
 from workers.runtime import bulk
 
 FILTERS = 25
-WARM_UP_SEED, WARM_UP_ALERTS = 99, 300
+WARM_UP_SEED = 99
 WATCHLIST_ENTRIES = 100_000
 CLASSES = ("supernova", "agn", "cv", "periodic", "tde", "sn_ia", "yso")
 
@@ -85,8 +85,8 @@ def serving(home, filters=FILTERS):
                     raise RuntimeError("the server did not start")
                 time.sleep(0.5)
             packets = [
-                *loads.ztf_load(WARM_UP_ALERTS, WARM_UP_SEED),
-                *loads.voevent_load(WARM_UP_ALERTS, WARM_UP_SEED + 1),
+                *loads.ztf_load(300, WARM_UP_SEED),
+                *loads.voevent_load(300, WARM_UP_SEED + 1),
             ]
             bulk.ingest(broker, [Packet(data, "warm-up") for data in packets], lambda _: None)
             while (

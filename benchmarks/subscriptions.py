@@ -25,12 +25,12 @@ from broker.pipeline.relay import Relay
 from broker.pipeline.topics import STAGES
 from broker.services.subscriptions import subscriptions
 from broker.store.journal import journal
+from broker.stream.kafka.group import GATHER_S
 from schemas.alerts import Packet
 from schemas.subscriptions import SubscriptionContent
 from workers.runtime.processes import opener
 
 FILTERS = 100
-INTAKE_EVERY_S = 0.05
 MESSAGE = re.compile(r'"issued_at":"([^"]+)","alert_id":"(\d+)"')
 
 
@@ -131,7 +131,7 @@ def offer(broker, packets, heard):
     due = (time.time() + np.arange(len(packets)) / ALERTS_PER_SECOND).tolist()
     names, tick = [], due[0]
     while len(names) < len(packets):
-        tick = max(tick + INTAKE_EVERY_S, time.time())
+        tick = max(tick + GATHER_S, time.time())
         time.sleep(max(tick - time.time(), 0))
         receipt = take_in(broker, packets[len(names) : bisect.bisect(due, tick)])
         names += receipt.accepted

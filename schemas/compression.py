@@ -28,7 +28,14 @@ def compress(rows: memoryview, row_bytes: int) -> bytes:
     return bytes(blosc.compress(rows, row_bytes, 5, blosc.SHUFFLE, "lz4"))
 
 
-def expand(blob: bytes) -> bytes:
-    """The inverse."""
-    short = blob.startswith(zstandard.FRAME_HEADER)
-    return _SHORT.expand(blob) if short else bytes(blosc.decompress(blob))
+def expand(blob: bytes, size_bytes: int) -> bytes:
+    """The inverse. Raises `ValueError` unless the blob is sound, and holds so many bytes."""
+    try:
+        if blob.startswith(zstandard.FRAME_HEADER):
+            if zstandard.frame_content_size(blob) == size_bytes:
+                return _SHORT.expand(blob)
+        elif blosc.cbuffer_validate(blob) and blosc.get_cbuffer_sizes(blob)[0] == size_bytes:
+            return bytes(blosc.decompress(blob))
+    except (zstandard.ZstdError, blosc.blosc_extension.error) as error:
+        raise ValueError(f"a compressed light curve is damaged: {error}") from error
+    raise ValueError("a compressed light curve is damaged")

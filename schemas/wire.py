@@ -13,6 +13,7 @@ from schemas.layouts import ARRAYS
 
 T = TypeVar("T")
 
+MOST_EXPANDED_BYTES = 1 << 28
 _NAMES = {array.dtype: f"{name} {array.layout}" for name, array in ARRAYS.items()}
 _PLAIN = ("<i8", "<f4", "<f8")
 
@@ -21,13 +22,14 @@ def _from_array(compact: bool, array: Any) -> tuple[object, ...]:
     name = array.dtype.str if array.dtype.str in _PLAIN else _NAMES[array.dtype]
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
     if compact and array.dtype == POINT:
-        return name, array.shape, compress(data, array.itemsize), "compressed"
+        return name, array.shape, compress(data, array.itemsize), len(data)
     return name, array.shape, data
 
 
 def _to_array(_: type, value: Any) -> Any:
-    described, shape, data, *compressed = value
-    data = expand(data) if compressed else data
+    described, shape, data, *expanded_bytes = value
+    if expanded_bytes:
+        data = expand(data, min(*expanded_bytes, MOST_EXPANDED_BYTES))
     if described in _PLAIN:
         return np.frombuffer(data, described).reshape(shape)
     name, _blank, layout = described.partition(" ")

@@ -16,6 +16,7 @@ from workers.runtime.poison import decoded
 from workers.runtime.probe import probe
 
 BATCH_BYTES = 12_000_000
+"""On Kafka, where points are compressed, they come to about three times this."""
 BATCH_ALERTS = 2000
 
 

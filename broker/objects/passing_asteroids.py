@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from schemas.alerts import Origin, PointFlag
+from schemas.alerts import PointFlag, is_detection
 from schemas.arrays import Ragged, Records
 
 SAME_EXPOSURE_DAYS = 0.001
@@ -14,9 +14,7 @@ def discount_asteroids(leads: Records, curves: Ragged) -> None:
     passing = points["flags"] & np.uint8(PointFlag.ASTEROID) > 0
     if not passing.any():
         return
-    own = np.flatnonzero(
-        ~passing & np.isfinite(points["mag"]) & (points["origin"] != Origin.FORCED)
-    )
+    own = np.flatnonzero(~passing & is_detection(points))
     edges = np.searchsorted(own, curves.offsets)
     rows = np.flatnonzero(passing)
     owners = np.searchsorted(curves.offsets, rows, "right") - 1

@@ -16,6 +16,7 @@ STAGES = ((ALERTS, CONTEXT_GROUP), (ANNOTATED, CLASSIFIER_GROUP))
 """In order, each topic and the group that reads it, which is also the name of its worker."""
 
 LOCAL_MESSAGE_BYTES = 24_000_000
+"""Enough for a whole batch, which then need not be cut up and joined again."""
 REMOTE_MESSAGE_BYTES = 800_000
 """Under Kafka's default limit of 1 MiB, with room for the headers."""
 IDS_PER_MESSAGE = 1000

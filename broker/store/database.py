@@ -1,10 +1,11 @@
 """Connections to SQLite or PostgreSQL, and the transactions that everything else runs in."""
 
 import fcntl
+import logging
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from broker.store import migrations
 from schemas.errors import InvalidInputError, TooLargeError, UnavailableError
 
 T = TypeVar("T")
+logger = logging.getLogger(__name__)
 
 CHECKPOINT_BYTES = 1 << 26
 SQLITE_PRAGMAS = (
@@ -73,6 +75,7 @@ class Database:
         )
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite:
+            self._log = Path(f"{Path(str(self.url.database)).resolve()}-wal")
             self.engine = create_engine(self.url, connect_args={"timeout": 60}, max_overflow=-1)
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
@@ -134,14 +137,14 @@ class Database:
                 connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
         if self.is_sqlite:
-            with suppress(
-                OSError, UnavailableError
-            ):  # the transaction stands; the next tries again
+            try:
                 self._checkpoint()
+            except (OSError, UnavailableError) as error:  # the transaction stands all the same
+                logger.warning("cannot empty the database's log: %s", error)
 
     def _checkpoint(self) -> None:
         """Copy a full write-ahead log into the file. SQLite's own way would stop every writer."""
-        if Path(f"{self.url.database}-wal").stat().st_size <= CHECKPOINT_BYTES:
+        if self._log.stat().st_size <= CHECKPOINT_BYTES:
             return
         with self.read() as connection:
             if not connection.exec_driver_sql("PRAGMA wal_checkpoint").one().busy:

@@ -59,7 +59,7 @@ def load(connection: Connection, object_ids: Collection[str]) -> Stored:
     """Those of the objects that exist, in no particular order."""
     ids, versions, founded, notices, sizes, *arrays = _LOAD.columns(connection, object_ids)
     arrays[2] = [
-        expand(blob) if size else blob for blob, size in zip(arrays[2], sizes, strict=True)
+        expand(blob, size) if size else blob for blob, size in zip(arrays[2], sizes, strict=True)
     ]
     records, points, context = (
         layouts.unpack(connection, name, blobs, keys)

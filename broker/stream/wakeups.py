@@ -15,9 +15,10 @@ from pathlib import Path
 OUTBOX, JOURNAL = "outbox", "journal"
 """Topics, beside those of the log: results await the relay, and events await subscribers."""
 POLL_S = 0.02
-"""How often a waiter that could not make its pipe looks again."""
-FOLDER = "wake"
+"""How often to look for news that brings no wake-up."""
 RELAXED_POLL_S, HEARD_S = 0.1, 5.0
+"""The same, for so long after a wake-up has come."""
+FOLDER = "wake"
 
 
 def wake(home: Path, topic: str) -> None:

@@ -71,7 +71,8 @@ def _fill_rubin(fields: Fields, records: Records, points: Records) -> list[Heade
     initials = np.zeros(256)
     initials[1 : len(_BANDS) + 1] = list(_BANDS.encode())
     sent["band"] = initials[codes(sent["band"] + 1)]
-    headers = _survey_fill(rubin.RUBIN, replace(fields, points=sent), records, points)
+    as_rubin = sent[list(rubin.LAYOUT.point.names or ())].astype(rubin.LAYOUT.point)
+    headers = _survey_fill(rubin.RUBIN, replace(fields, points=as_rubin), records, points)
     for header, name in zip(headers, fields.names, strict=True):
         if header.source_id == header.id and name:
             header.source_id = name.removeprefix("sso")

@@ -8,9 +8,10 @@ import pytest
 from broker.store import database
 
 
-@pytest.fixture
-def store(tmp_path):
-    with closing(database.Database(tmp_path / "store")) as opened:
+@pytest.fixture(params=["store", "link"])
+def store(tmp_path, request):
+    (tmp_path / "link").symlink_to(tmp_path / "store")
+    with closing(database.Database(tmp_path / request.param)) as opened:
         with opened.write() as connection:
             connection.exec_driver_sql("CREATE TABLE filler (data BLOB)")
         yield opened
@@ -23,7 +24,10 @@ def fill(store, quarters):
         with store.write(durable=False) as connection:
             size = database.CHECKPOINT_BYTES // 4
             connection.exec_driver_sql("INSERT INTO filler VALUES (zeroblob(?))", (size,))
-        sizes.append(Path(f"{store.url.database}-wal").stat().st_size / database.CHECKPOINT_BYTES)
+        sizes.append(
+            Path(store.url.database).with_name("store-wal").stat().st_size
+            / database.CHECKPOINT_BYTES
+        )
     return sizes
 
 

@@ -1,5 +1,7 @@
 """Light curves are compressed in the store and on the topics, and come back byte for byte."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import zstandard
@@ -23,10 +25,25 @@ def points(size):
 @pytest.mark.parametrize("size", [0, 1, 90, 91, 30_000])
 def test_a_curve_of_any_length_comes_back(size):
     curves = Ragged.from_counts(points(size), [size])
-    assert expand(compress(curves.views()[0], POINT.itemsize)) == curves.rows.tobytes()
+    blob = compress(curves.views()[0], POINT.itemsize)
+    assert expand(blob, curves.rows.nbytes) == curves.rows.tobytes()
     message = wire.encode(curves, compact=True)
     assert wire.decode(message, Ragged).rows.tobytes() == curves.rows.tobytes()
     assert size < 1000 or len(message) < curves.rows.nbytes / 4
+
+
+@pytest.mark.parametrize("size", [50, 500])
+def test_damage_is_an_error_that_a_worker_sets_aside(size):
+    rows, random = points(size), np.random.default_rng(0)
+    blob = compress(Ragged.from_counts(rows, [size]).views()[0], POINT.itemsize)
+    for damaged, size_bytes in (blob[:-9], rows.nbytes), (blob, 7), (b"x", rows.nbytes):
+        with pytest.raises(ValueError, match="damaged"):
+            expand(damaged, size_bytes)
+    for _ in range(500):
+        damaged = bytearray(blob)
+        damaged[int(len(blob) ** random.random()) - 1] = random.integers(256)
+        with suppress(ValueError):
+            assert len(expand(bytes(damaged), rows.nbytes)) == rows.nbytes
 
 
 def test_a_long_curve_that_was_stored_as_a_zstandard_frame_is_read(broker):

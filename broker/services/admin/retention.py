@@ -99,7 +99,7 @@ def _is_due(
     if rules is not None:
         return judged.get(segment.name) != _tag(rules)
     days = broker.settings.storage.compress_after_days
-    # Unless there is no time to wait, a day's files go together, to share the most.
+    # With 0, each file goes once it is closed; otherwise a day's go together, to share the most.
     return not segment.is_cold and (days == 0 or now - segment.day_end_mjd >= days)
 
 

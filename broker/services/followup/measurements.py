@@ -11,7 +11,7 @@ from broker.surveys import SURVEYS
 from broker.surveys.bands import require_band
 from broker.surveys.fluxes import MAG_PER_LN, NJY_ZERO_POINT, magnitude, set_fluxes
 from broker.surveys.survey import Light
-from schemas.alerts import POINT, Origin
+from schemas.alerts import POINT, Origin, is_detection
 from schemas.arrays import FloatArray, Records, blank, take
 from schemas.errors import InvalidInputError, TooLargeError
 from schemas.reports import MAX_FILE_POINTS, Measurement, PointTable
@@ -59,7 +59,7 @@ def standardised(photometry: Sequence[Measurement]) -> list[Measurement]:
 
 def light_of(curve: Records) -> Light | None:
     """What an object's detections measure; None if it has none."""
-    seen = (curve["origin"] != Origin.FORCED) & np.isfinite(curve["mag"])
+    seen = is_detection(curve)
     if not seen.any():
         return None
     subtracting = [name.encode() for name, x in SURVEYS.items() if x.light is Light.DIFFERENCE]

@@ -122,7 +122,8 @@ class KafkaLog:
 
     def consume(self, topic: str, group: str) -> "GroupConsumer":
         name, session_s = self._group_name(group), self.settings.session_timeout_s
-        member = Member(self.settings, name, session_s, topics=[self.topic_name(topic)])
+        topics = [self.topic_name(topic)]
+        member = Member(self.settings, name, session_s, gathers=topic == RAW, topics=topics)
         return GroupConsumer(self, topic, group, member)
 
     def is_held(self, topic: str, group: str) -> bool:

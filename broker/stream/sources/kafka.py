@@ -62,7 +62,7 @@ class _Feed:
             unwanted.append(f".*{SCHEMA_SUFFIX}")
         if unwanted:
             pattern = f"(?!(?:{'|'.join(unwanted)})$)(?:{pattern})"
-        return Member(self._settings, self._group, SESSION_S, pattern=pattern)
+        return Member(self._settings, self._group, SESSION_S, gathers=True, pattern=pattern)
 
     def _listed(self) -> set[str]:
         if not isinstance(self._settings, Ztf):
