@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -144,18 +144,29 @@ def offer(broker, packets, heard):
     return received - due, received - stored
 
 
+@contextmanager
+def listening(broker, streams):
+    """Open streams, and note when the first of them hears of each alert, and when it was stored."""
+    heard, stop = {}, threading.Event()
+    url = urlsplit((broker.home / "url").read_text().strip())
+    token = (broker.home / "token").read_text().strip()
+    queries = ["after=0", *(f"subscription=f{i}" for i in range(streams - 1))]
+    queries = [f"{query}&token={token}" for query in queries]
+    listener = threading.Thread(target=listen, args=(url, queries, heard, stop))
+    listener.start()
+    try:
+        yield heard
+    finally:
+        stop.set()
+        listener.join()
+
+
 def latency(folder, packets, streams):
     """A whole server with every catalogue and 100 filters, of which some have a stream open."""
-    heard, stop = {}, threading.Event()
-    with serving(folder / f"latency-{streams}", FILTERS) as (broker, _), ExitStack() as stack:
-        url = urlsplit((broker.home / "url").read_text().strip())
-        token = (broker.home / "token").read_text().strip()
-        queries = ["after=0", *(f"subscription=f{i}" for i in range(streams - 1))]
-        queries = [f"{query}&token={token}" for query in queries]
-        listener = threading.Thread(target=listen, args=(url, queries, heard, stop))
-        listener.start()
-        stack.callback(listener.join)
-        stack.callback(stop.set)
+    with (
+        serving(folder / f"latency-{streams}", FILTERS) as (broker, _),
+        listening(broker, streams) as heard,
+    ):
         offer(broker, packets[:ALERTS_PER_SECOND], heard)  # until every worker is up
         delays = offer(broker, packets[ALERTS_PER_SECOND:], heard)
     for start, seconds in zip(("packet in", "result stored"), delays, strict=True):
