@@ -7,6 +7,7 @@ NAMES = (
     "pipeline",
     "steady",
     "subscriptions",
+    "live",
     "interfaces",
     "formats",
     "context",

@@ -15,11 +15,12 @@ from confluent_kafka import Producer
 from broker.formats.avro.wire import WireSchemas
 from broker.simulate.packets import igwn_packet, voevent_packet, ztf_packet
 from broker.store import health
-from broker.stream.kafka import login
+from broker.stream.kafka import group, login
 from broker.stream.kafka.log import KafkaLog
 from broker.stream.kafka.settings import KafkaAccess
 from broker.stream.log import Message
 from schemas.errors import UnavailableError
+from tests.harness import PATIENCE_S
 from tests.stream.cluster import eventually, free_port, kafka, settings
 from tests.stream.servers import listening, says, stored, web_server
 
@@ -247,3 +248,18 @@ def test_a_token_that_the_broker_refuses_is_replaced():
             with pytest.raises(UnavailableError, match="refused the login"):
                 log.end("any")
             assert log.end("any") == {0: 0}
+
+
+def test_packets_that_come_one_by_one_are_read_together(publisher, monkeypatch):
+    monkeypatch.setattr(group, "GATHERING", {"fetch_max_wait_ms": 20_000, "fetch_min_bytes": 3000})
+    topic = publisher.topic_name("night")
+
+    def sizes_after(size, timeout_s):
+        publisher.publish("night", [Message(bytes(size))])
+        return [len(record.value) for record in member.poll(timeout_s, 10**9)]
+
+    with closing(group.Member(settings(), topic, 30, gathers=True, topics=[topic])) as member:
+        assert sizes_after(1, PATIENCE_S) == [1]  # the first after a silence is not held back
+        assert sizes_after(3000, PATIENCE_S) == [3000]
+        assert sizes_after(1000, 0.2) == sizes_after(1001, 0.2) == []
+        assert sizes_after(1002, PATIENCE_S) == [1000, 1001, 1002]

@@ -1,7 +1,7 @@
 """kafka-python's clients, with our options, our login, and failures in plain words.
 
-`_Connections` here and the rejoin in `kafka_group` reach into the library, which has no public
-way to do either. That is why its minor version is pinned.
+`_Connections` here, and the rejoin and the gathering in `group`, reach into the library, which has
+no public way to do them. That is why its minor version is pinned.
 """
 
 import logging
@@ -31,6 +31,8 @@ TIMEOUT_S = 30
 CLOSE_S = 2
 NEW_TOPICS_S = 15
 """How soon a consumer notices a topic that matches its pattern."""
+PROMPT = {"fetch_max_wait_ms": 250, "fetch_min_bytes": 1}
+"""A fetch that is answered at the first message, and seldom repeated while there is none."""
 
 # It would log several lines for each attempt during an outage, which we report once.
 logging.getLogger("kafka").setLevel(logging.ERROR)
@@ -233,8 +235,7 @@ def consumer(access: KafkaAccess, **options: Any) -> Client:
         "allow_auto_create_topics": False,
         "fetch_max_bytes": FETCH_BYTES,
         "max_partition_fetch_bytes": FETCH_BYTES // 4,
-        "fetch_max_wait_ms": 250,
         "metadata_max_age_ms": NEW_TOPICS_S * 1000,
         "metrics_enabled": False,
     }
-    return Client(access, KafkaConsumer, **(ours | options))
+    return Client(access, KafkaConsumer, **(ours | PROMPT | options))

@@ -1,6 +1,5 @@
 """Membership of a consumer group, on our own cluster or a publisher's."""
 
-import time
 from typing import Any
 
 from kafka import TopicPartition, errors
@@ -9,9 +8,9 @@ from broker.stream.kafka import clients
 from broker.stream.kafka.settings import KafkaAccess
 
 JOIN_S = 1.0
-GATHER_S, GATHERED_BYTES = 0.05, 2_000_000
-"""Batches smaller than this come no more often than that, as each has costs of its own."""
-LAST_FETCH_S = 0.01
+GATHER_S = 0.05
+GATHERING = {"fetch_max_wait_ms": round(GATHER_S * 1000), "fetch_min_bytes": 2_000_000}
+"""While packets keep coming the cluster holds small batches back, as each has costs of its own."""
 LONGEST_BATCH_S = 300
 """A member that holds a batch for longer gives its partitions up, and joins again afterwards."""
 REBALANCING = (
@@ -35,7 +34,7 @@ class Member:
         **subscription: Any,
     ) -> None:
         """One that `gathers` is for packets, which are published one by one."""
-        self._gathers, self._gather_until = gathers, 0.0
+        self._gathers = gathers
         self.client = clients.consumer(
             access,
             group_id=group,
@@ -63,19 +62,12 @@ class Member:
             if joining or not consumer.assignment():
                 timeout_s = max(timeout_s, JOIN_S)
             most = max(int(max_bytes / self._record_bytes), 1)
-            shares = []
-            if (wait_s := self._gather_until - time.monotonic()) > 0:
-                time.sleep(wait_s)
-                # The library has fetched the first to arrive, and only now asks for the rest.
-                if shares := [*consumer.poll(0, most).values()]:
-                    timeout_s, most = LAST_FETCH_S, max(most - sum(map(len, shares)), 1)
-            shares += consumer.poll(timeout_s * 1000, most).values()
+            shares = consumer.poll(timeout_s * 1000, most).values()
+            if self._gathers:
+                consumer._fetcher.config.update(GATHERING if shares else clients.PROMPT)
         records = [record for share in shares for record in share]
         if records:
-            size = sum(len(record.value or b"") for record in records)
-            if self._gathers and size < GATHERED_BYTES:
-                self._gather_until = time.monotonic() + GATHER_S
-            self._record_bytes = 1 + size / len(records)
+            self._record_bytes = 1 + sum(len(r.value or b"") for r in records) / len(records)
             self._polled, self._owes_commit = True, False
         elif self._owes_commit:
             self.commit()
