@@ -18,7 +18,7 @@ from schemas.arrays import Ragged, Records
 from schemas.compression import compress, expand
 from schemas.times import now_mjd
 
-PORTION_BYTES = 24_000_000
+PORTION_BYTES = 16_000_000
 _ARRAYS = ("records", "points", "context")
 _NOTICES = msgspec.msgpack.Decoder(Notices)
 _LOAD = Prepared(
