@@ -22,9 +22,12 @@ from broker.stream.outlets.settings import OutletSettings
 from schemas.alerts import Packet
 from schemas.times import now_mjd
 from tocsin.cli.init import Profile, init
+from workers.chores import PATIENCE_S
 from workers.runtime import bulk
 
 BATCH = 16
+IDLE_S = 60
+"""Long enough for the work that a server does once a minute."""
 ZTF_ALERTS_PER_NIGHT, NIGHTS = 300_000, 30
 HOT_NIGHT_SHARE = 3 / 8
 """A laptop compresses a packet within three hours, and a short night has eight."""
@@ -38,10 +41,10 @@ def cpu(folder, seconds):
     """Intake runs in this process, and is counted with the server's."""
     packets = [Packet(d, "load") for d in loads.ztf_load(loads.ALERTS_PER_SECOND * seconds, 1)]
     with serving(folder / "cpu") as (broker, server):
-        time.sleep(5)
+        time.sleep(1.5 * PATIENCE_S)  # until the chores have checked the alerts of the warm-up
         before = cpu_seconds(server)
-        time.sleep(seconds)
-        print(f"An idle server: {(cpu_seconds(server) - before) / seconds:.1%} of a core")
+        time.sleep(IDLE_S)
+        print(f"An idle server: {(cpu_seconds(server) - before) / IDLE_S:.1%} of a core")
         before, start = cpu_seconds(server) + time.process_time(), time.monotonic()
         for sent in range(0, len(packets), BATCH):
             time.sleep(max(start + sent / loads.ALERTS_PER_SECOND - time.monotonic(), 0))
