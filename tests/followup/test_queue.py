@@ -54,7 +54,9 @@ def crowd(rng, numbers, last_mjd, serial=0):
     ]
 
 
-def test_the_lazy_ranking_equals_weighing_everything(broker, monkeypatch):
+@pytest.mark.parametrize("smallest_piece", [3, 1000], ids=["in threads", "in one"])
+def test_the_lazy_ranking_equals_weighing_everything(broker, monkeypatch, smallest_piece):
+    monkeypatch.setattr(upper_bounds, "SMALLEST_PIECE", smallest_piece)
     rng, now, scored_ids = np.random.default_rng(0), now_mjd(), []
     monkeypatch.setattr(
         upper_bounds,

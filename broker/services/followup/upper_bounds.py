@@ -11,11 +11,14 @@ classified again.
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from broker.classify.model import THREADS
 from broker.followup.options import merit_bound
 from broker.pipeline.annotate import context_version
 from broker.pipeline.broker import Broker
@@ -26,6 +29,8 @@ from broker.store import queue as store
 from broker.store.handles import Connection
 
 REMEMBERED_QUESTIONS = 48
+SMALLEST_PIECE = 256
+"""Fewer objects than this are not worth a thread."""
 
 
 class UpperBounds:
@@ -81,14 +86,16 @@ class UpperBounds:
             (ranking.horizon_mjd, [name for name in asked if name in self._outdated]),
         )
         for known_mjd, ids in groups:
-            if not ids:
-                continue
-            scored = score_candidates(replace(ranking, known_mjd=known_mjd), ids, floor=floor)
+            score = partial(score_candidates, replace(ranking, known_mjd=known_mjd), floor=floor)
+            pieces = [*_in_pieces(ids, max(-(-len(ids) // THREADS), SMALLEST_PIECE))]
+            with ThreadPoolExecutor(THREADS) as pool:
+                found = list((pool.map if len(pieces) > 1 else map)(score, pieces))
             for name in ids:
                 del self.by_object[name]
                 self._later.pop(name, None)
-            self._remember(scored)
-            yield scored
+            for scored in found:
+                self._remember(scored)
+            yield from found
 
     def _remember(self, scored: Scored) -> None:
         options, ids = scored.options, scored.candidates.ids
@@ -112,8 +119,7 @@ Rows = Iterator[tuple[QueueCandidates, set[str]]]
 """Batches of the objects whose rows can be used, each with the ids of those whose rows cannot."""
 
 
-def _in_pieces(ids: list[str]) -> Iterator[list[str]]:
-    size = store.ROWS_AT_ONCE
+def _in_pieces(ids: list[str], size: int = store.ROWS_AT_ONCE) -> Iterator[list[str]]:
     return (ids[start : start + size] for start in range(0, len(ids), size))
 
 

@@ -25,7 +25,7 @@ CPU_SHARE = 0.05
 def _keep_warm(broker: Broker, stop: threading.Event) -> None:
     rest, ranked, ranked_at = REST_S, None, time.monotonic()
     while not stop.wait(rest):
-        started = time.thread_time()
+        started = time.process_time()  # a large ranking has more threads than this one
         try:
             with broker.database.read() as connection:
                 # A burst goes first, but not for ever.
@@ -40,7 +40,7 @@ def _keep_warm(broker: Broker, stop: threading.Event) -> None:
             logger.warning("the follow-up queue cannot be ranked: %s", error)
             rest = LONGEST_REST_S
         else:
-            rest = min(max((time.thread_time() - started) / CPU_SHARE, REST_S), LONGEST_REST_S)
+            rest = min(max((time.process_time() - started) / CPU_SHARE, REST_S), LONGEST_REST_S)
 
 
 @contextmanager
