@@ -9,7 +9,7 @@ from kafka.admin import ConfigResource
 
 from broker.stream.kafka import clients, group
 from broker.stream.kafka import log as kafka_module
-from broker.stream.kafka.archive import CHUNK_BYTES, KafkaArchive
+from broker.stream.kafka.archive import CHUNK_BYTES, TWO_CONNECTIONS_FROM, KafkaArchive
 from broker.stream.kafka.log import KafkaLog
 from broker.stream.log import ALERTS, CLASSIFIED, REJECTED, Message
 from schemas.errors import NotFoundError, TooLargeError, UnavailableError
@@ -121,9 +121,10 @@ def test_a_message_may_hold_a_sky_map_but_not_anything(log):
         log.publish(ALERTS, [Message(bytes(60_000_000))])
 
 
-def test_the_archive_returns_packets_of_any_size_until_they_are_dropped():
+@pytest.mark.parametrize("copies", [1, TWO_CONNECTIONS_FROM])
+def test_the_archive_returns_packets_of_any_size_until_they_are_dropped(copies):
     sizes = [0, 1, 70_000, CHUNK_BYTES - 5, 9, CHUNK_BYTES, 2 * CHUNK_BYTES + 3, 0]
-    packets = [random.Random(size).randbytes(size) for size in sizes]
+    packets = [random.Random(i).randbytes(size) for i, size in enumerate(sizes * copies)]
     with closing(KafkaArchive(settings())) as archive:
         references = archive.append(packets)
         archive.drop_before(datetime.now(UTC) - timedelta(days=1))

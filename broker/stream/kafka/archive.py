@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import count
 
@@ -17,6 +18,7 @@ from broker.stream.log import Message
 from schemas.errors import ConflictError, InvalidInputError, NotFoundError
 
 CHUNK_BYTES = 1_000_000
+TWO_CONNECTIONS_FROM = 8
 BLANKS_AT_ONCE = 10_000
 
 
@@ -28,7 +30,8 @@ class KafkaArchive:
     """
 
     def __init__(self, settings: KafkaSettings) -> None:
-        self.log = KafkaLog(settings, "lz4")  # it halves Rubin's packets, which the cluster keeps
+        # LZ4 halves Rubin's packets, which the cluster keeps.
+        self.log, self._second = KafkaLog(settings, "lz4"), KafkaLog(settings, "lz4")
         # A broker sends the first message whole, whatever the limit; we want no more than that.
         self._reader = clients.consumer(
             settings, auto_offset_reset="none", max_partition_fetch_bytes=1, fetch_max_wait_ms=0
@@ -52,11 +55,20 @@ class KafkaArchive:
                 chunks[-1].append(piece)
                 filled += len(piece)
         messages = [Message(b"".join(chunk), next(self._turn)) for chunk in chunks if chunk]
-        places = [f"{partition}:{at}" for partition, at in self.log.send(PACKETS, messages)]
+        places = [f"{partition}:{at}" for partition, at in self._send(messages)]
         return [
             sealed(" ".join(f"{places[i]}:{at}:{size}" for i, at, size in own), packet)
             for own, packet in zip(pieces, packets, strict=True)
         ]
+
+    def _send(self, messages: list[Message]) -> list[tuple[int, int]]:
+        """A broker serves a connection's requests one at a time, so many messages take two."""
+        if len(messages) < TWO_CONNECTIONS_FROM:
+            return self.log.send(PACKETS, messages)
+        half = len(messages) // 2
+        with ThreadPoolExecutor(1) as pool:
+            later = pool.submit(self._second.send, PACKETS, messages[half:])
+            return self.log.send(PACKETS, messages[:half]) + later.result()
 
     def read(self, reference: str) -> bytes:
         try:
@@ -141,4 +153,5 @@ class KafkaArchive:
 
     def close(self) -> None:
         self._reader.close()
+        self._second.close()
         self.log.close()
