@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +23,7 @@ from broker.classify.network.model import CurveForecasts, CurveNetwork
 from broker.classify.priors import PRIORS, Priors
 from broker.ml.probability import row_sums
 from broker.ml.recurrent import Layers
+from broker.ml.threads import in_threads
 from broker.surveys.survey import Light
 from schemas.alerts import ALERT_RECORD, POINT
 from schemas.arrays import FloatArray, Ragged, blank
@@ -34,7 +34,6 @@ from schemas.tree import ClassTree
 
 SHIPPED = Path(__file__).with_name("default.model")
 BATCH = 1000
-THREADS = 2
 CHOSEN = {
     "artifact": 1.5,
     "moving": 1.5,
@@ -128,8 +127,7 @@ class Model:
         if len(evidence) <= BATCH:
             return self._predict(evidence)
         batches = np.array_split(np.arange(len(evidence)), -(-len(evidence) // BATCH))
-        with ThreadPoolExecutor(THREADS) as pool:  # the kernels release the interpreter
-            parts = list(pool.map(lambda rows: self._predict(evidence.take(rows)), batches))
+        parts = in_threads(lambda rows: self._predict(evidence.take(rows)), batches)
         leaves = np.concatenate([part.leaves for part in parts])
         return Posteriors(leaves, np.concatenate([part.anomaly for part in parts]))
 

@@ -8,18 +8,18 @@ A row is of no use if it rests on alerts from after the time of the ranking. Onl
 classified again.
 """
 
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from broker.classify.model import THREADS
 from broker.followup.options import merit_bound
+from broker.ml.threads import THREADS, in_threads
 from broker.pipeline.annotate import context_version
 from broker.pipeline.broker import Broker
 from broker.services.followup.candidates import QueueCandidates, from_rows, unchanged_since
@@ -87,9 +87,8 @@ class UpperBounds:
         )
         for known_mjd, ids in groups:
             score = partial(score_candidates, replace(ranking, known_mjd=known_mjd), floor=floor)
-            pieces = [*_in_pieces(ids, max(-(-len(ids) // THREADS), SMALLEST_PIECE))]
-            with ThreadPoolExecutor(THREADS) as pool:
-                found = list((pool.map if len(pieces) > 1 else map)(score, pieces))
+            size = max(math.ceil(len(ids) / THREADS), SMALLEST_PIECE)
+            found = in_threads(score, [*_in_pieces(ids, size)])
             for name in ids:
                 del self.by_object[name]
                 self._later.pop(name, None)
